@@ -1,0 +1,1 @@
+"""MapReduce that answers while it is still running."""

@@ -1,0 +1,1 @@
+"""Keys, values and the blocks of bytes in which they travel."""

@@ -1,0 +1,174 @@
+"""Turns columns of keys and values into blocks of bytes, and back.
+
+The rule: a value comes back as the type that went in, or is refused by name. Data is never pickled.
+A block is one msgpack call, so thousands of pairs cost one trip into C.
+"""
+
+import dataclasses
+import importlib
+import reprlib
+import sys
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import reduce
+from operator import itemgetter
+from typing import Any
+
+import msgpack
+
+from minihop.data.keys import is_numpy_scalar
+from minihop.errors import JobError, MinihopError
+
+# A column of tuples up to this long is stored as one column for each position, which msgpack packs
+# without calling back into Python for every tuple.
+_WIDEST_TRANSPOSED = 16
+
+
+class _Extension(IntEnum):
+    """The types that msgpack lacks."""
+
+    TUPLE = 1
+    SET = 2
+    FROZENSET = 3
+    BIG_INT = 4
+    COMPLEX = 5
+    ARRAY = 6
+    SCALAR = 7
+    DATACLASS = 8
+
+
+_COLLECTIONS = {tuple: _Extension.TUPLE, set: _Extension.SET, frozenset: _Extension.FROZENSET}
+
+
+class Codec:
+    """Encodes and decodes one job's blocks. `types` are the dataclasses that travel with the job."""
+
+    def __init__(self, types: Iterable[type] = ()) -> None:
+        self.types = {_name_of(kind): kind for kind in types}
+
+    def encode(self, *columns: Sequence[Any]) -> bytes:
+        try:
+            return self._pack([_transpose(column) for column in columns])
+        except (RecursionError, ValueError) as error:
+            raise JobError(f"a value that contains itself, or is too deep or too large ({error})") from None
+
+    def decode(self, block: bytes) -> list[list[Any]]:
+        try:
+            return [_untranspose(column) for column in self._unpack(block)]
+        except ValueError as error:
+            raise MinihopError(f"a block of {len(block)} bytes is cut short or damaged: {error}") from None
+
+    def _pack(self, item: Any) -> bytes:
+        packer = msgpack.Packer(
+            default=self._extend, strict_types=True, unicode_errors="surrogatepass", buf_size=256
+        )
+        return packer.pack(item)  # type: ignore[no-any-return]
+
+    def _unpack(self, data: bytes) -> Any:
+        return msgpack.unpackb(
+            data, ext_hook=self._restore, strict_map_key=False, unicode_errors="surrogatepass"
+        )
+
+    def _extend(self, value: Any) -> Any:
+        code, content = self._describe(value)
+        return msgpack.ExtType(code, self._pack(content))
+
+    def _describe(self, value: Any) -> tuple[int, Any]:
+        kind = type(value)
+        if kind in _COLLECTIONS:
+            return _COLLECTIONS[kind], list(value)
+        if kind is int:
+            return _Extension.BIG_INT, hex(value)
+        if kind is complex:
+            return _Extension.COMPLEX, [value.real, value.imag]
+        if is_numpy_scalar(value) and _is_raw(value.dtype):
+            return _Extension.SCALAR, _describe_array(sys.modules["numpy"].asarray(value))
+        if "numpy" in sys.modules and kind is sys.modules["numpy"].ndarray:
+            if not _is_raw(value.dtype):
+                raise JobError(f"an array of dtype {value.dtype}; convert it with .tolist()")
+            return _Extension.ARRAY, _describe_array(value)
+        if dataclasses.is_dataclass(kind):
+            if self.types.setdefault(_name_of(kind), kind) is not kind:
+                raise JobError(f"values of two dataclasses named {kind.__qualname__}; rename one")
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+            return _Extension.DATACLASS, [_name_of(kind), fields | getattr(value, "__dict__", {})]
+        raise JobError(
+            f"the {kind.__name__} {reprlib.repr(value)} as a value; convert it to None, a number, a str, "
+            "bytes, a tuple, list, dict or set, a numpy array or a dataclass"
+        )
+
+    def _restore(self, code: int, data: bytes) -> Any:
+        content = self._unpack(data)
+        match code:
+            case _Extension.TUPLE:
+                return tuple(content)
+            case _Extension.SET:
+                return set(content)
+            case _Extension.FROZENSET:
+                return frozenset(content)
+            case _Extension.BIG_INT:
+                return int(content, 16)
+            case _Extension.COMPLEX:
+                return complex(*content)
+            case _Extension.ARRAY:
+                return _restore_array(*content)
+            case _Extension.SCALAR:
+                return _restore_array(*content)[()]
+            case _Extension.DATACLASS:
+                return self._restore_dataclass(*content)
+        raise ValueError(f"unknown extension {code}")
+
+    def _restore_dataclass(self, name: str, fields: dict[str, Any]) -> Any:
+        if name not in self.types:
+            self.types[name] = _import_dataclass(name)
+        instance: Any = object.__new__(self.types[name])  # Its __post_init__ has already had its turn.
+        for field, value in fields.items():
+            object.__setattr__(instance, field, value)
+        return instance
+
+
+def _transpose(column: Sequence[Any]) -> Any:
+    if column and type(column[0]) is tuple and set(map(type, column)) == {tuple}:
+        width = len(column[0])
+        if 0 < width <= _WIDEST_TRANSPOSED and set(map(len, column)) == {width}:
+            return {"zip": [_transpose(list(map(itemgetter(i), column))) for i in range(width)]}
+    return column if type(column) is list else list(column)
+
+
+def _untranspose(column: Any) -> list[Any]:
+    if isinstance(column, list):
+        return column
+    return list(zip(*map(_untranspose, column["zip"]), strict=True))
+
+
+def _is_raw(dtype: Any) -> bool:
+    """Whether the array's bytes are its whole content, with no pointers among them."""
+    return not dtype.hasobject and dtype.kind != "T"
+
+
+def _describe_array(array: Any) -> list[Any]:
+    from numpy.lib.format import dtype_to_descr
+
+    return [dtype_to_descr(array.dtype), list(array.shape), array.tobytes()]  # type: ignore[no-untyped-call, unused-ignore]
+
+
+def _restore_array(description: Any, shape: list[int], data: bytes) -> Any:
+    import numpy as np
+
+    dtype = np.lib.format.descr_to_dtype(description)  # type: ignore[no-untyped-call, unused-ignore]
+    return np.ndarray(shape, dtype, bytearray(data))  # A copy, so that a reducer may add in place.
+
+
+def _name_of(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+def _import_dataclass(name: str) -> type:
+    module, _, path = name.partition(":")
+    try:
+        kind: Any = reduce(getattr, path.split("."), importlib.import_module(module))
+    except (ImportError, AttributeError):
+        kind = None
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        raise JobError(f"cannot find the dataclass {path} of a value; define it outside the job's methods")
+    return kind

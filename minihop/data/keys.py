@@ -1,0 +1,77 @@
+"""What a key is: which keys are the same, how they sort and which partition they go to.
+
+The rule: keys that a dict takes for one (1, 1.0, True, np.int64(1)) have one canonical form, and
+every decision is made on that form. Nothing here uses hash(), which differs between processes.
+"""
+
+import reprlib
+import sys
+import zlib
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import msgpack
+
+from minihop.errors import JobError
+
+_ALREADY_CANONICAL = {type(None), int, str, bytes}
+_TYPE_ORDER: dict[type, int] = {type(None): 0, bool: 1, int: 1, float: 1, str: 2, bytes: 3}
+
+
+def canonical(key: Any) -> Any:
+    """Return the spelling that stands for all keys equal to this one, or refuse the key."""
+    kind = type(key)
+    if kind in _ALREADY_CANONICAL:
+        return key
+    if kind is tuple:
+        return tuple(map(canonical, key))
+    if kind is float or kind is bool:
+        if key != key:
+            raise JobError("NaN as a key, which equals nothing and so cannot be grouped; use None instead")
+        return int(key) if key % 1 == 0 else key
+    if is_numpy_scalar(key) and key.dtype.kind in "biufSU" and not is_numpy_scalar(key.item()):
+        return canonical(key.item())
+    raise JobError(
+        f"the {kind.__name__} {reprlib.repr(key)} as a key; "
+        "a key is None, a number, a str, bytes, or a tuple of those"
+    )
+
+
+def canonical_keys(keys: Sequence[Any]) -> Sequence[Any]:
+    """Apply `canonical` to many keys. Usually a look at their types shows that there is nothing to do."""
+    level = keys
+    while (kinds := set(map(type, level)) - _ALREADY_CANONICAL) == {tuple}:
+        level = list(chain.from_iterable(key for key in level if type(key) is tuple))
+    return list(map(canonical, keys)) if kinds else keys
+
+
+def partitions_of(keys: Sequence[Any], partitions: int) -> list[int]:
+    """Hash canonical keys to partitions, alike in every process and on every host."""
+    packer = msgpack.Packer(default=hex, unicode_errors="surrogatepass")  # hex: ints past 64 bits
+    return [checksum % partitions for checksum in map(zlib.crc32, map(packer.pack, keys))]
+
+
+def rank(item: Any) -> tuple[int, Any]:
+    """Make items of any types comparable: None, then numbers, str, bytes, tuples and the rest."""
+    if is_numpy_scalar(item):
+        item = item.item()
+    if isinstance(item, tuple):
+        return 4, tuple(map(rank, item))
+    return _TYPE_ORDER.get(type(item), 5), item
+
+
+def ordered(items: Sequence[Any], by: Sequence[Any]) -> list[Any]:
+    """Sort `items`, stably, as `rank` would sort the matching entries of `by`."""
+    try:  # Where Python can compare the entries it agrees with `rank`, and is faster.
+        if items is by:
+            return sorted(items)
+        order = sorted(range(len(by)), key=by.__getitem__)
+    except (TypeError, ValueError):
+        order = sorted(range(len(by)), key=lambda index: rank(by[index]))
+    return [items[index] for index in order]
+
+
+def is_numpy_scalar(item: Any) -> bool:
+    """Tell without importing numpy, which a job that never uses it should not wait for."""
+    return "numpy" in sys.modules and isinstance(item, sys.modules["numpy"].generic)

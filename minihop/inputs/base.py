@@ -1,0 +1,105 @@
+"""The contract between an input and the engine.
+
+    Source --splits()--> split = [Piece, ...] --batches()--> Batch --records()--> (key, value)
+           on the client                      in a worker
+
+The rule: splits, pieces and batches are fixed by the input alone, never by the number of workers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+MB = 1 << 20
+
+# A piece is read into memory whole, so it stays this small however large the splits are.
+LARGEST_PIECE = 32 * MB
+
+# Asked of an input that has to put data in a file: returns a new path, which the engine will remove.
+NewPath = Callable[[], str]
+
+
+@dataclass(frozen=True)
+class BadRecord:
+    """A record that was left out of its batch. `index` counts the batch's records, bad ones included."""
+
+    index: int
+    message: str
+
+
+class Batch(ABC):
+    """Consecutive records of one piece. It can be pickled, which is how the cache overflows to disk."""
+
+    size: int  # The bytes of input behind these records. Progress is measured in them.
+    nbytes: int  # The memory that the batch holds on to.
+    mutable = False  # Whether a mapper could change it. If not, the cache hands it out again as it is.
+    weights: Any = None
+    bad: Sequence[BadRecord] = ()
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of records, without the bad ones."""
+
+    @abstractmethod
+    def data(self) -> Any:
+        """All the records, as a `batch_mapper` gets them."""
+
+    @abstractmethod
+    def records(self, start: int, stop: int) -> Iterable[tuple[Any, Any]]:
+        """Some of the records, as a `mapper` gets them."""
+
+    @abstractmethod
+    def locate(self, index: int) -> str:
+        """Say where a record is, such as "a.txt, line 7". Only errors ask, so it may be slow."""
+
+    def size_of(self, count: int) -> int:
+        """The part of `size` that the first `count` records stand for."""
+        return self.size * count // len(self)
+
+
+class Piece(ABC):
+    """A stretch of input. It is pickled to a worker, so it says where the data is and holds none."""
+
+    size: int  # About the sum of its batches' sizes. Over a whole input, never less than that sum.
+    path: str | None = None
+
+    @abstractmethod
+    def batches(self, tolerate: int) -> Iterator[Batch]:
+        """Read the piece. Up to `tolerate` bad records go in a batch's `bad`; more raise InputError."""
+
+
+class Source(ABC):
+    """Anything that a job can read."""
+
+    @abstractmethod
+    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+        """Cut the input into the work of one map task each, in input order."""
+
+
+def default_split_size(total: int) -> int:
+    """Two splits for a toy input, so that a job which assumes one fails early; else a multiple of eight,
+    which divides evenly among two, four or eight workers. Fewer splits combine better than many."""
+    count = 2 if total < MB // 4 else 8 * -(-total // (8 * LARGEST_PIECE))
+    return max(1, -(-total // count))
+
+
+def spans(total: int, longest: int, start: int = 0) -> Iterator[tuple[int, int]]:
+    """Cut range(start, total) into the fewest spans of about equal length, none longer than `longest`."""
+    length = total - start
+    count = -(-length // longest)
+    for index in range(count):
+        yield start + length * index // count, start + length * (index + 1) // count
+
+
+def group(pieces: Iterable[Piece], split_size: int) -> list[list[Piece]]:
+    """Gather consecutive pieces into splits. A piece joins the split in which most of it fits."""
+    splits: list[list[Piece]] = []
+    room = 0
+    for piece in pieces:
+        if not splits or room * 2 <= piece.size:
+            splits.append([])
+            room = split_size
+        splits[-1].append(piece)
+        room -= piece.size
+    return splits
