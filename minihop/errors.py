@@ -13,6 +13,10 @@ class JobError(MinihopError, TypeError):
     """The job breaks a rule of the Job API. Trying it again would not help."""
 
 
+class Unsupported(JobError):
+    """A key or value cannot travel. The message names it, and whoever catches this says where it was."""
+
+
 class JobFailed(MinihopError):
     """A run ended without a result. The message holds the traceback and the record, if any."""
 

@@ -17,7 +17,7 @@ from typing import Any
 import msgpack
 
 from minihop.data.keys import is_numpy_scalar
-from minihop.errors import JobError, MinihopError
+from minihop.errors import JobError, MinihopError, Unsupported
 
 # A column of tuples up to this long is stored as one column for each position, which msgpack packs
 # without calling back into Python for every tuple.
@@ -37,7 +37,11 @@ class _Extension(IntEnum):
     DATACLASS = 8
 
 
-_COLLECTIONS = {tuple: _Extension.TUPLE, set: _Extension.SET, frozenset: _Extension.FROZENSET}
+_COLLECTIONS: dict[type, int] = {
+    tuple: _Extension.TUPLE,
+    set: _Extension.SET,
+    frozenset: _Extension.FROZENSET,
+}
 
 
 class Codec:
@@ -50,7 +54,9 @@ class Codec:
         try:
             return self._pack([_transpose(column) for column in columns])
         except (RecursionError, ValueError) as error:
-            raise JobError(f"a value that contains itself, or is too deep or too large ({error})") from None
+            raise Unsupported(
+                f"a value that contains itself, or is too deep or too large ({error})"
+            ) from None
 
     def decode(self, block: bytes) -> list[list[Any]]:
         try:
@@ -85,14 +91,14 @@ class Codec:
             return _Extension.SCALAR, _describe_array(sys.modules["numpy"].asarray(value))
         if "numpy" in sys.modules and kind is sys.modules["numpy"].ndarray:
             if not _is_raw(value.dtype):
-                raise JobError(f"an array of dtype {value.dtype}; convert it with .tolist()")
+                raise Unsupported(f"an array of dtype {value.dtype}; convert it with .tolist()")
             return _Extension.ARRAY, _describe_array(value)
         if dataclasses.is_dataclass(kind):
             if self.types.setdefault(_name_of(kind), kind) is not kind:
-                raise JobError(f"values of two dataclasses named {kind.__qualname__}; rename one")
+                raise Unsupported(f"values of two dataclasses named {kind.__qualname__}; rename one")
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
             return _Extension.DATACLASS, [_name_of(kind), fields | getattr(value, "__dict__", {})]
-        raise JobError(
+        raise Unsupported(
             f"the {kind.__name__} {reprlib.repr(value)} as a value; convert it to None, a number, a str, "
             "bytes, a tuple, list, dict or set, a numpy array or a dataclass"
         )

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgpack
 
-from minihop.errors import JobError
+from minihop.errors import Unsupported
 
 _ALREADY_CANONICAL = {type(None), int, str, bytes}
 _TYPE_ORDER: dict[type, int] = {type(None): 0, bool: 1, int: 1, float: 1, str: 2, bytes: 3}
@@ -28,11 +28,11 @@ def canonical(key: Any) -> Any:
         return tuple(map(canonical, key))
     if kind is float or kind is bool:
         if key != key:
-            raise JobError("NaN as a key, which equals nothing and so cannot be grouped; use None instead")
+            raise Unsupported("NaN as a key, which equals nothing and so cannot be grouped; use None instead")
         return int(key) if key % 1 == 0 else key
     if is_numpy_scalar(key) and key.dtype.kind in "biufSU" and not is_numpy_scalar(key.item()):
         return canonical(key.item())
-    raise JobError(
+    raise Unsupported(
         f"the {kind.__name__} {reprlib.repr(key)} as a key; "
         "a key is None, a number, a str, bytes, or a tuple of those"
     )

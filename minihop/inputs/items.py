@@ -7,7 +7,7 @@ from typing import Any
 
 from minihop.data.codec import Codec
 from minihop.data.spool import Extent
-from minihop.errors import InputError, JobError
+from minihop.errors import InputError, Unsupported
 from minihop.inputs.base import Batch, NewPath, Piece, Source, spans
 
 # An item may stand for minutes of work, so even a short list is spread over several workers.
@@ -70,7 +70,7 @@ class _Items(Source):
     def _write(self, codec: Codec, path: str, start: int, stop: int) -> "_ItemsPiece":
         try:
             block = codec.encode(self.values[start:stop])
-        except JobError as error:
+        except Unsupported as error:
             raise InputError(f"the input list has {error}") from None
         return _ItemsPiece(range(start, stop), Extent.append(path, block), tuple(codec.types.values()))
 

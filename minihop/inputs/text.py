@@ -29,17 +29,17 @@ class _Text(FileSource):
             # A file that stays whole leaves its encoding to the worker, so many small ones plan quickly.
             if file.size > piece_size and (opened := TextFile.of(file, self.encoding)).splittable:
                 for start, stop in spans(file.size, piece_size):
-                    yield _Range(file.path, stop - start, opened, start)
+                    yield _Range(opened, start, stop - start, file.path)
             else:
-                yield _Whole(file.path, file.size, file, self.encoding)
+                yield _Whole(file, self.encoding, file.size, file.path)
 
 
 @dataclass
 class _Range(Piece):
-    path: str
-    size: int
     file: TextFile
     start: int
+    size: int
+    path: str
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
         yield _Lines(self.file.chunk(self.start, self.start + self.size), tolerate)
@@ -47,10 +47,10 @@ class _Range(Piece):
 
 @dataclass
 class _Whole(Piece):
-    path: str
-    size: int
     file: File
     encoding: str | None
+    size: int
+    path: str
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
         return (_Lines(chunk, tolerate) for chunk in TextFile.of(self.file, self.encoding).chunks())
@@ -72,7 +72,8 @@ class _Lines(Batch):
         import numpy as np
 
         chunk = self.chunk
-        data, bad = chunk.data, []
+        data = chunk.data
+        bad: list[BadRecord] = []
         parts, kept, position = [], np.ones(len(self.places), bool), 0
         while True:
             try:

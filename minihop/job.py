@@ -1,0 +1,84 @@
+"""What a user writes: a Job. And what the engine tells it while it runs: a Context."""
+
+import inspect
+import operator
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Pairs = Iterable[tuple[Any, Any]]
+
+
+class Context:
+    """Where in the job a method is being called. What does not apply to the method is None."""
+
+    input: str | None = None  # The input's name, when the job reads a dict of inputs.
+    path: str | None = None  # The file that is being mapped.
+    position: int | None = None  # The piece's place in the whole input, from 0.
+    weights: Any = None  # The batch's weights, if its points have any.
+    skipped: Sequence[int] = ()  # Where the batch's bad records would have been, under `skip_bad`.
+    partition: int | None = None  # The partition that is being reduced.
+
+    def __init__(self) -> None:
+        self.counters: Counter[str] = Counter()
+        self._rngs: dict[tuple[int, int], np.random.Generator] = {}
+
+    def count(self, name: str, n: int = 1) -> None:
+        """Add to a counter. `run.counters` has the totals of the attempts that were committed."""
+        self.counters[name] += operator.index(n)
+
+    @property
+    def rng(self) -> "np.random.Generator":
+        """Random numbers seeded by the piece (or the partition), so every attempt draws the same ones."""
+        seed = (0, self.position or 0) if self.partition is None else (1, self.partition)
+        if seed not in self._rngs:
+            import numpy as np
+
+            self._rngs = {seed: np.random.default_rng(seed)}
+        return self._rngs[seed]
+
+
+class Job:
+    """A MapReduce job. Its attributes travel with it, and each attempt gets a fresh copy.
+
+    Define one of these two, which yield (key, value) pairs:
+
+        mapper(self, key, value)        called for each record
+        batch_mapper(self, batch)       called for many records at once
+
+    and any of these:
+
+        reducer(self, key, values)      yields the result's pairs; without it the job is map-only
+        combiner(self, key, values)     shrinks a key's values early; runs 0..n times; keeps the key
+        partitioner(self, key, n)       returns the key's partition, in range(n)
+        sort_key(self, key)             orders the keys within a partition
+        value_sort_key(self, value)     orders the values that a reducer gets
+    """
+
+    context: Context
+
+    def setup(self) -> None:
+        """Called at the start of every attempt, map or reduce."""
+
+    def teardown(self) -> Pairs | None:
+        """Called at the end of a map attempt. What it yields is map output."""
+        return None
+
+    def reducer_teardown(self) -> Pairs | None:
+        """Called at the end of a reduce attempt. What it yields is part of the result.
+
+        By default it cleans up with `teardown`, unless that yields: map output has no place here.
+        """
+        return None if emits_in_teardown(self) else self.teardown()
+
+
+def emits_in_teardown(job: Job) -> bool:
+    return inspect.isgeneratorfunction(inspect.unwrap(job.teardown))
+
+
+def hook(job: Job, name: str) -> Any:
+    """Return one of the job's optional methods, or None."""
+    return getattr(job, name, None)

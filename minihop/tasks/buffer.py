@@ -1,0 +1,137 @@
+"""Holds a task's output until it leaves as a spill: one block for each partition.
+
+The rule: a key or value that cannot travel is refused here, naming the method that yielded it.
+"""
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from minihop.data.codec import Codec
+from minihop.data.keys import canonical_keys, partitions_of
+from minihop.data.tsv import encode_lines
+from minihop.errors import JobError, Unsupported
+from minihop.job import Job, hook
+from minihop.tasks.calls import Handful, brief
+from minihop.tasks.groups import Groups
+
+# Without a combiner nothing is gained by waiting, so a spill leaves as soon as it is worth a message.
+_RIPE = 2 << 20
+
+
+@dataclass(frozen=True)
+class Spill:
+    """Some of an attempt's output. With the spills before it, it is all that came of the first
+    `covered` bytes of the split. Where that is not so of any number, `covered` is None."""
+
+    blocks: list[bytes]
+    covered: int | None
+
+
+class Buffer:
+    """Pairs in the order of their yielding. With no partitions they are final, and make one block."""
+
+    def __init__(
+        self, job: Job, codec: Codec, budget: int, partitions: int = 0, copy: BinaryIO | None = None
+    ) -> None:
+        self.job = job
+        self.codec = codec
+        self.budget = budget
+        self.partitions = partitions
+        self.copy = copy  # A part file, which gets final pairs as text.
+        self.methods: list[str] = []  # Those that the pairs came from.
+        self.keys: list[Any] = []
+        self.values: list[Any] = []
+        self.nbytes = 0
+
+    def add(self, method: str, pairs: Handful) -> None:
+        if method not in self.methods:
+            self.methods.append(method)
+        with self._blame():
+            self._keep(pairs)
+
+    def __len__(self) -> int:
+        """How many pairs a spill would have now, which is what making one costs."""
+        return len(self.keys)
+
+    def is_ripe(self) -> bool:
+        return self.nbytes > _RIPE
+
+    def is_full(self) -> bool:
+        return self.nbytes > self.budget
+
+    def spill(self, covered: int | None) -> Spill:
+        keys, values = self._drain()
+        with self._blame():
+            parts = self._partition(keys, values)
+            blocks = [self.codec.encode(*part) if part[0] else b"" for part in parts]
+        if self.copy:
+            self.copy.write(encode_lines(keys, values))
+        return Spill(blocks, covered)
+
+    def _keep(self, pairs: Handful) -> None:
+        self.keys += pairs.keys
+        self.values += pairs.values
+        self.nbytes += pairs.key_bytes + pairs.value_bytes
+
+    def _drain(self) -> tuple[list[Any], list[Any]]:
+        columns = self.keys, self.values
+        self.keys, self.values, self.nbytes = [], [], 0
+        return columns
+
+    def _partition(self, keys: list[Any], values: list[Any]) -> list[tuple[list[Any], list[Any]]]:
+        canonical = canonical_keys(keys)
+        if not self.partitions:
+            return [(keys, values)]
+        parts: list[tuple[list[Any], list[Any]]] = [([], []) for _ in range(self.partitions)]
+        for partition, key, value in zip(self._partitions_of(canonical), keys, values, strict=True):
+            part_keys, part_values = parts[partition]
+            part_keys.append(key)
+            part_values.append(value)
+        return parts
+
+    def _partitions_of(self, keys: Sequence[Any]) -> list[int]:
+        if (partitioner := hook(self.job, "partitioner")) is None:
+            return partitions_of(keys, self.partitions)
+        partitions = []
+        for key in keys:
+            try:
+                partition = partitioner(key, self.partitions)
+                if not hasattr(partition, "__index__") or not 0 <= partition < self.partitions:
+                    raise JobError(f"partitioner returned {partition!r}, not one of range({self.partitions})")
+            except Exception as error:
+                error.add_note(f"while partitioning the key {brief.repr(key)}")
+                raise
+            partitions.append(operator.index(partition))
+        return partitions
+
+    @contextmanager
+    def _blame(self) -> Iterator[None]:
+        try:
+            yield
+        except Unsupported as error:
+            raise JobError(f"{' or '.join(self.methods)} yielded {error}") from None
+
+
+class CombiningBuffer(Buffer):
+    """Pairs grouped by key. The longer they are held back, the more the combiner makes of them."""
+
+    def __init__(self, job: Job, codec: Codec, budget: int, partitions: int) -> None:
+        super().__init__(job, codec, budget, partitions)
+        self.groups = Groups(job, budget)
+
+    def __len__(self) -> int:
+        return len(self.groups.values)
+
+    def is_full(self) -> bool:
+        return self.groups.overflows()
+
+    def _keep(self, pairs: Handful) -> None:
+        self.groups.add(pairs)
+
+    def _drain(self) -> tuple[list[Any], list[Any]]:
+        if "combiner" not in self.methods:
+            self.methods.append("combiner")
+        return self.groups.drain_combined()

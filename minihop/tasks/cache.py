@@ -1,0 +1,54 @@
+"""Keeps the parsed batches of cached inputs in a worker, from one job to the next.
+
+The rule: every reader gets the batches as they were parsed. Those past the budget go to disk.
+"""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from minihop.data.spool import Spool
+from minihop.inputs.base import Batch, Piece
+
+
+@dataclass
+class _Kept:
+    """One cached input's share of this worker."""
+
+    pieces: dict[int, list[Batch | int]] = field(default_factory=dict)  # A batch, or its place in `spool`.
+    spool: Spool = field(default_factory=Spool)
+    nbytes: int = 0
+
+
+class BatchCache:
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self.inputs: dict[str, _Kept] = {}
+
+    def batches(self, cache: str, number: int, piece: Piece, tolerate: int) -> Iterator[Batch]:
+        """Yield the batches of a cached input's piece, and read it only if this worker never has."""
+        kept = self.inputs.setdefault(cache, _Kept())
+        if number in kept.pieces:
+            for entry in kept.pieces[number]:
+                yield pickle.loads(kept.spool[entry]) if isinstance(entry, int) else entry
+            return
+        entries: list[Batch | int] = []
+        try:
+            for batch in piece.batches(tolerate):
+                entries.append(self._keep(kept, batch))
+                yield batch
+            kept.pieces[number] = entries
+        finally:
+            if number not in kept.pieces:  # Half a piece is no use.
+                kept.nbytes -= sum(entry.nbytes for entry in entries if isinstance(entry, Batch))
+
+    def forget(self, cache: str) -> None:
+        self.inputs.pop(cache, None)
+
+    def _keep(self, kept: _Kept, batch: Batch) -> Batch | int:
+        if batch.mutable or batch.nbytes + sum(other.nbytes for other in self.inputs.values()) > self.budget:
+            import cloudpickle
+
+            return kept.spool.append(cloudpickle.dumps(batch, protocol=5))
+        kept.nbytes += batch.nbytes
+        return batch

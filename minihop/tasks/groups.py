@@ -1,0 +1,81 @@
+"""Gathers values by key, in memory. The map side does it to combine, and the reduce side to reduce.
+
+The rule: a key keeps its first spelling, and its values the order in which they came.
+"""
+
+from collections import Counter, defaultdict, deque
+from typing import Any
+
+from minihop.data.keys import canonical_keys
+from minihop.errors import JobError
+from minihop.job import Job, hook
+from minihop.tasks.calls import Handful, as_pair, brief, yielded
+
+_BYTES_PER_GROUP = 150  # A dict entry and a short list.
+
+
+class Groups:
+    def __init__(self, job: Job, budget: int) -> None:
+        self.job = job
+        self.budget = budget
+        self.combiner = hook(job, "combiner")
+        self.values: defaultdict[Any, list[Any]] = defaultdict(list)
+        self.nbytes = 0
+
+    def add(self, pairs: Handful) -> None:
+        known = len(self.values)
+        try:
+            # `self.values[key].append(value)` for each pair, but in C. Finding all the lists first
+            # lets the processor wait for many cache misses at once.
+            deque(map(list.append, list(map(self.values.__getitem__, pairs.keys)), pairs.values), 0)
+        except TypeError:
+            canonical_keys(pairs.keys)  # Names the key that cannot be hashed.
+            raise
+        new = len(self.values) - known
+        self.nbytes += pairs.value_bytes + new * (_BYTES_PER_GROUP + pairs.key_bytes // len(pairs.keys))
+
+    def overflows(self) -> bool:
+        """Whether the groups must leave memory. Combining is tried first, and must free half of it."""
+        if self.nbytes > self.budget and self.combiner:
+            keys, values = self.drain_combined()
+            if keys:
+                self.add(Handful.of(keys, values))
+            return self.nbytes > self.budget // 2
+        return self.nbytes > self.budget
+
+    def drain(self) -> dict[Any, list[Any]]:
+        groups, self.values, self.nbytes = self.values, defaultdict(list), 0
+        return groups
+
+    def drain_combined(self) -> tuple[list[Any], list[Any]]:
+        """Empty the groups through the combiner, into a column of keys and one of values."""
+        context = self.job.context
+        # How often a combiner runs is the engine's choice, so what it counts would not be repeatable.
+        counters, context.counters = context.counters, Counter()
+        combiner = self.combiner
+        keys, combined = [], []
+        for key, values in self.drain().items():
+            if len(values) == 1:
+                keys.append(key)
+                combined += values
+                continue
+            try:
+                for pair in yielded("combiner", combiner(key, values)):
+                    if type(pair) is not tuple or len(pair) != 2 or pair[0] is not key:
+                        _check_combined(key, pair)
+                    keys.append(key)
+                    combined.append(pair[1])
+            except Exception as error:
+                error.add_note(f"while combining the key {brief.repr(key)}")
+                raise
+        context.counters = counters
+        return keys, combined
+
+
+def _check_combined(key: Any, pair: Any) -> None:
+    new_key, _ = as_pair("combiner", pair)
+    if {new_key} != {key}:
+        raise JobError(
+            f"combiner changed the key {brief.repr(key)} to {brief.repr(new_key)}; it must yield the key "
+            "that it was given, because it may run any number of times"
+        )
