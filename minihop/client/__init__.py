@@ -1,0 +1,1 @@
+"""The user's side: the engine handle, runs and their results."""

@@ -1,0 +1,95 @@
+"""Refuses a job that cannot be what its author meant, before any work is done."""
+
+import difflib
+import inspect
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import lru_cache
+from types import CodeType
+
+from minihop.errors import JobError
+from minihop.job import Job, hook
+
+_ARGUMENTS = {
+    "mapper": ("key", "value"),
+    "batch_mapper": ("batch",),
+    "combiner": ("key", "values"),
+    "reducer": ("key", "values"),
+    "partitioner": ("key", "n"),
+    "sort_key": ("key",),
+    "value_sort_key": ("value",),
+    "setup": (),
+    "teardown": (),
+    "reducer_teardown": (),
+}
+# What Hadoop and mrjob call them, where that is no near miss.
+_ELSEWHERE = {
+    "map": "mapper",
+    "cleanup": "teardown",
+    "mapper_init": "setup",
+    "mapper_final": "teardown",
+    "reducer_init": "setup",
+    "reducer_final": "reducer_teardown",
+}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def check_job(job: Job) -> None:
+    if isinstance(job, type) and issubclass(job, Job):
+        raise JobError(f"pass an instance, {job.__name__}(), and not the class")
+    if not isinstance(job, Job):
+        raise JobError(f"{job!r} is not a minihop.Job")
+    name = type(job).__name__
+    kind: type = type(job)
+    _check_spelling(kind)
+    if bool(hook(job, "mapper")) == bool(hook(job, "batch_mapper")):
+        raise JobError(f"{name} needs one of mapper(self, key, value) and batch_mapper(self, batch)")
+    for method, arguments in _ARGUMENTS.items():
+        function = hook(job, method)
+        if function is None or getattr(function, "__func__", None) is getattr(Job, method, False):
+            continue
+        if method in ("combiner", "partitioner", "sort_key", "value_sort_key") and not hook(job, "reducer"):
+            raise JobError(f"{name} has a {method} but no reducer, so it would never be used")
+        try:
+            inspect.signature(function, follow_wrapped=False).bind(*arguments)
+        except TypeError:
+            raise JobError(f"{name}.{method} should take ({', '.join(('self', *arguments))})") from None
+        except ValueError:
+            pass  # A built-in, such as `sort_key = str`, may not tell what it takes.
+    if inspect.isgeneratorfunction(job.setup):
+        raise JobError(f"{name}.setup yields, but only teardown may")
+
+
+@lru_cache(64)
+def _check_spelling(kind: type) -> None:
+    """A misspelt reducer would quietly make a map-only job. A helper is told apart by being used."""
+    members = {name: member for base in kind.__mro__[::-1] for name, member in vars(base).items()}
+    methods = {name: member for name, member in members.items() if inspect.isfunction(member)}
+    used = {name for method in methods.values() for name in _names_in(inspect.unwrap(method).__code__)}
+    missing = [name for name in _ARGUMENTS if members.get(name) is getattr(Job, name, None)]
+    for name in methods.keys() - _ARGUMENTS.keys() - used:
+        meant = difflib.get_close_matches(_ELSEWHERE.get(name, name.lower()), _ARGUMENTS, 1, 0.8)
+        if meant and meant[0] in missing and not name.startswith("_"):
+            raise JobError(f"{kind.__name__} defines {name}, which nothing calls; did you mean {meant[0]}?")
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
+
+
+def parse_snapshots(snapshots: float | str | timedelta | None) -> tuple[float | None, float | None]:
+    """Return the step in progress, or the seconds between snapshots."""
+    if snapshots is None:
+        return None, None
+    text = f"{snapshots.total_seconds():f}s" if isinstance(snapshots, timedelta) else str(snapshots)
+    if match := re.fullmatch(r"(\d*\.?\d+) ?(%|ms|s|m|h|)", text):
+        number, unit = float(match[1]), match[2]
+        if unit in _SECONDS and number > 0:
+            return None, number * _SECONDS[unit]
+        if 0.001 <= (step := number / 100 if unit == "%" else number) <= 1:
+            return step, None
+    raise ValueError(f"snapshots is a share of the input from 0.001 to 1, or a time such as '2s'; not {text}")

@@ -1,0 +1,71 @@
+"""Turns whatever the user gave as an input into the splits of a job."""
+
+import os
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from minihop.inputs.base import MB, NewPath, Piece, Source
+from minihop.inputs.items import items
+from minihop.inputs.points import points
+from minihop.machines.messages import Split
+from minihop.shipping.parcel import Packer
+
+_MOST_SPLITS = 1_000_000
+
+
+@dataclass(eq=False)
+class Cached(Source):
+    """What `engine.cache` returns: an input that workers parse once, and keep until it is released."""
+
+    name: str
+    planned: list[list[Piece]]
+    finalizer: "weakref.finalize[Any, Any]" = field(init=False)
+
+    def release(self) -> None:
+        self.finalizer()
+
+    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+        if not self.finalizer.alive:
+            raise ValueError("this cached input was released")
+        return self.planned
+
+
+def as_source(source: Any) -> Source:
+    if isinstance(source, Source):
+        return source
+    if isinstance(source, str | bytes | os.PathLike):
+        raise TypeError(
+            f"say how to read {source!r}: wrap it in minihop.text, minihop.rows or minihop.points"
+        )
+    if getattr(source, "ndim", None) == 2:
+        return points(source)
+    if isinstance(source, Iterable) and not isinstance(source, Mapping):
+        return items(source)
+    raise TypeError(f"an input is a list or what minihop.text and its like return, not {source!r:.80}")
+
+
+def plan(source: Any, new_path: NewPath, packer: Packer) -> list[Split]:
+    splits: list[Split] = []
+    position = 0
+    for name, given in source.items() if isinstance(source, Mapping) else [(None, source)]:
+        if not isinstance(name, str | None):
+            raise TypeError(f"a dict stands for named inputs, and {name!r} is no name; pass list(d.items())")
+        first, cache = position, given.name if isinstance(given, Cached) else None
+        planned = as_source(given).splits(new_path)
+        if len(planned) > _MOST_SPLITS:
+            raise ValueError(f"{len(planned):,} splits are more than {_MOST_SPLITS:,}; raise split_size")
+        for pieces in planned:
+            size = sum(piece.size for piece in pieces)
+            splits.append(
+                Split(packer.pack(pieces, "the input"), size, name, position, cache, position - first)
+            )
+            position += len(pieces)
+    return splits
+
+
+def default_reducers(splits: list[Split]) -> int:
+    """Two for a small input, so that a job which assumes one fails early. Never a matter of workers."""
+    size = sum(split.size for split in splits)
+    return 2 if size < 16 * MB else min(256, 4 * -(-size // (256 * MB)))

@@ -1,0 +1,86 @@
+"""A submitted job, as its user holds it."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from minihop.client.link import Link
+from minihop.client.machine import Submission
+from minihop.client.result import Result
+from minihop.machines.messages import Event
+
+
+class Run:
+    def __init__(self, engine: object, link: Link, submission: Submission) -> None:
+        self._engine = engine  # An engine that nothing refers to closes itself.
+        self._link = link
+        self._submission = submission
+        weakref.finalize(self, link.call, partial(link.client.abandon, submission)).atexit = False
+
+    def result(self, timeout: float | None = None) -> Result:
+        """Wait for the job and fetch its result. Raises JobFailed, or TimeoutError after `timeout` s."""
+        submission = self._submission
+        self._link.call(partial(self._link.client.want, submission))
+        self._wait_for(lambda: submission.result is not None, timeout)
+        assert submission.result is not None
+        return submission.result
+
+    def snapshots(self, final: bool = True) -> Iterator[Result]:
+        """Yield each snapshot as it comes, and last (if `final`) the result, whose `progress` is 1.0."""
+        submission = self._submission
+        while True:
+            self._wait_for(lambda: bool(submission.snapshots or submission.answer), None)
+            if not submission.snapshots:
+                break
+            yield submission.snapshots.popleft()
+        if final:
+            yield self.result()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Wait for the job as `result` does, but leave the result where it is."""
+        self._wait_for(lambda: self._submission.answer is not None, timeout)
+
+    def cancel(self) -> None:
+        """Stop the job, unless it has ended. `result` then raises JobCancelled."""
+        self._link.call(partial(self._link.client.cancel, self._submission))
+        self._link.wait(lambda: self._submission.ended, None)
+
+    @property
+    def done(self) -> bool:
+        return self._link.wait(lambda: self._submission.ended, 0)
+
+    @property
+    def progress(self) -> float:
+        """The share of the input that the mappers have read."""
+        return self._submission.progress
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """The totals of `context.count` over the attempts committed so far."""
+        return self._submission.counters
+
+    @property
+    def skipped(self) -> list[str]:
+        """Once the job has succeeded, what was wrong with each record that `skip_bad` left out."""
+        return self._submission.answer.skipped if self._submission.answer else []
+
+    @property
+    def events(self) -> list[Event]:
+        """The job's story so far. `dataclasses.asdict` makes an event fit for JSON."""
+        return list(self._submission.events.copy())
+
+    @property
+    def logs(self) -> dict[str, str]:
+        """What each attempt has printed."""
+        logs: dict[str, str] = {}
+        for event in self.events:
+            if event.kind == "printed" and event.attempt:
+                logs[event.attempt] = logs.get(event.attempt, "") + event.details["text"]
+        return logs
+
+    def _wait_for(self, has_come: Callable[[], bool], timeout: float | None) -> None:
+        submission = self._submission
+        if not self._link.wait(lambda: has_come() or submission.error is not None, timeout):
+            raise TimeoutError(f"{submission.name} is still running after {timeout} s")
+        if submission.error and not has_come():
+            raise type(submission.error)(*submission.error.args)

@@ -1,0 +1,74 @@
+"""The blocks that lie on one tasktracker: its attempts' output, and what was pushed to its partitions.
+
+The rule: small blocks stay in memory up to a budget, and all others go to disk as they are. So storing
+one never waits for a worker.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from minihop.data.spool import Extent
+from minihop.machines.messages import Cut
+
+_BUDGET = 32 << 20
+_LARGEST_IN_MEMORY = 64 << 10  # A worker reads a larger one faster from a file than from a message.
+
+
+@dataclass
+class _Output:
+    """What is here of one attempt's spills."""
+
+    path: str
+    blocks: defaultdict[int, dict[int, bytes | Extent]] = field(default_factory=lambda: defaultdict(dict))
+    nbytes: int = 0  # In memory.
+    on_disk: bool = False
+
+
+class Store:
+    def __init__(self, prefix: str, budget: int = _BUDGET) -> None:
+        self.prefix = prefix  # Of its files' paths.
+        self.room = budget
+        self.jobs: dict[str, dict[str, _Output]] = {}
+        self.outputs_made = 0
+
+    def put(self, job: str, attempt: str, spill: int, partition: int, block: bytes) -> None:
+        attempts = self.jobs.setdefault(job, {})
+        if attempt not in attempts:
+            self.outputs_made += 1
+            attempts[attempt] = _Output(f"{self.prefix}-{self.outputs_made}.spills")
+        output = attempts[attempt]
+        if len(block) <= min(self.room, _LARGEST_IN_MEMORY):
+            output.blocks[partition][spill] = block
+            output.nbytes += len(block)
+            self.room -= len(block)
+        else:
+            output.on_disk = True
+            output.blocks[partition][spill] = Extent.append(output.path, block)
+
+    def get(self, job: str, attempt: str, spill: int, partition: int) -> bytes | Extent:
+        return self.jobs[job][attempt].blocks[partition][spill]
+
+    def read(self, job: str, cut: Cut, partition: int) -> list[bytes | Extent]:
+        """List a partition's blocks within a cut, in its order. An empty block was never stored."""
+        attempts = self.jobs.get(job, {})
+        return [
+            block
+            for attempt, spills in cut
+            if attempt in attempts
+            for spill, block in attempts[attempt].blocks.get(partition, {}).items()
+            if spill < spills
+        ]
+
+    def drop(self, job: str, attempts: Iterable[str] | None = None) -> None:
+        outputs = self.jobs.get(job, {})
+        for attempt in list(outputs) if attempts is None else attempts:
+            if output := outputs.pop(attempt, None):
+                self.room += output.nbytes
+                if output.on_disk:
+                    with suppress(FileNotFoundError):
+                        os.unlink(output.path)
+        if not outputs:
+            self.jobs.pop(job, None)

@@ -1,0 +1,104 @@
+"""Starts the engine's processes, and ties their lives to their parent's.
+
+The rule: no process outlives its owner. A child holds one end of a pipe, its lifeline, and ends when
+the other end closes, which the kernel sees to however the parent dies.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+# The parent's import path goes last, so that a script's neighbours cannot shadow the engine's imports.
+_BOOT = (
+    "import json, sys; settings = json.loads(sys.argv[2]); "
+    "sys.path += [entry for entry in settings.pop('path') if entry not in sys.path]; "
+    "from minihop.runtime.daemons import main; main(sys.argv[1], settings)"
+)
+
+# Workers are the parallelism. Threads inside them would only fight for the same cores.
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+class Child:
+    """Started by exec, since a fork is unsafe once ZeroMQ is in use. It leads its own process group:
+    Ctrl-C reaches only the user's process, and killing a worker kills what its mapper started."""
+
+    def __init__(self, role: str, settings: dict[str, Any], on_exit: Callable[[str], object]) -> None:
+        theirs, ours = os.pipe()
+        self.lifeline = os.fdopen(ours, "wb", buffering=0)
+        settings = settings | {"lifeline": theirs, "path": [os.path.abspath(entry) for entry in sys.path]}
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOT, f"minihop-{role}", json.dumps(settings)],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # What C code prints must not land among a command's results.
+                env=os.environ | _ONE_THREAD,
+                pass_fds=[theirs],
+                start_new_session=True,
+            )
+        finally:
+            os.close(theirs)
+        self.watcher = threading.Thread(target=self._watch, args=[on_exit], daemon=True)
+        self.watcher.start()
+
+    def cut_lifeline(self) -> None:
+        """Ask it to stop. A byte is sent too, since a fork of this process would keep the pipe open."""
+        with suppress(OSError, ValueError):
+            self.lifeline.write(b"!")
+        self.lifeline.close()
+
+    def kill(self) -> None:
+        if self.process.returncode is None:
+            self._kill_group()
+
+    def wait(self, grace: float = 0.0) -> None:
+        """Wait until it is gone, killing it if it is not within `grace` seconds."""
+        self.watcher.join(grace)
+        self.kill()
+        self.watcher.join()
+
+    def _watch(self, on_exit: Callable[[str], object]) -> None:
+        status = self.process.wait()
+        self._kill_group()
+        self.lifeline.close()
+        on_exit(_describe(status))
+
+    def _kill_group(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+
+def _describe(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
+    return f"was killed by {name}" + " (often the system's answer to a lack of memory)" * (name == "SIGKILL")
+
+
+def when_orphaned(lifeline: int, action: Callable[[], object]) -> None:
+    """In a child: run the action, in another thread, once the lifeline is cut."""
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        action()
+
+    os.set_inheritable(lifeline, False)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def die_when_orphaned(lifeline: int) -> None:
+    when_orphaned(lifeline, lambda: os.killpg(0, signal.SIGKILL))
+    if sys.platform == "linux":  # Here the kernel can do it, even while a mapper holds the GIL.
+        import fcntl
+
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

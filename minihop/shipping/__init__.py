@@ -1,0 +1,1 @@
+"""Gets a job's code from the client to the workers. Only workers unpickle any of it."""

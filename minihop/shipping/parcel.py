@@ -1,0 +1,104 @@
+"""Pickles a job, and notes on the way what it needs at the other end.
+
+The rule: unpacking gives a fresh object and leaves the user's own classes as they were.
+"""
+
+import dataclasses
+import io
+import pickle
+import sys
+import weakref
+from collections.abc import Callable
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from minihop.data.codec import Codec
+from minihop.errors import JobError
+from minihop.shipping.modules import imported_by
+
+_in_this_process: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+class Handle:
+    """Stands for something that is freed when the handle is dropped. A packer keeps those that it meets."""
+
+
+class Packer:
+    """Packs a job and its splits, remembering the modules and the dataclasses that they mention."""
+
+    def __init__(self, same_process: bool) -> None:
+        self.same_process = same_process
+        self.modules: set[str] = set()
+        self.definitions: dict[int, Any] = {}  # Classes and functions, by id.
+        self.handles: list[Handle] = []
+
+    def pack(self, item: Any, what: str, buffers: Callable[[Any], Any] | None = None) -> bytes:
+        # An in-process engine goes through the real pickling too, to refuse what any other would.
+        data = self._dump(item, what, self._note, None if self.same_process else buffers)
+        return self._dump(item, what, self._refer, buffers) if self.same_process else data
+
+    def pack_job(self, job: Any) -> bytes:
+        """Pack the job last: with it go all the dataclasses seen so far, for decoding its values."""
+        what = f"the job {type(job).__name__}"
+        data = self.pack((job, types := self.dataclasses()), what)
+        return data if types == self.dataclasses() else self.pack((job, self.dataclasses()), what)
+
+    def dataclasses(self) -> list[type]:
+        kinds = (kind for kind in self.definitions.values() if dataclasses.is_dataclass(kind))
+        return [
+            kind for kind in kinds if isinstance(kind, type) and not kind.__module__.startswith("minihop.")
+        ]
+
+    def _dump(self, item: Any, what: str, visit: Callable[[Any], Any], buffers: Any) -> bytes:
+        file = io.BytesIO()
+        try:
+            _Pickler(file, visit, buffers).dump(item)
+        except (TypeError, AttributeError, ValueError, pickle.PicklingError) as error:
+            raise JobError(
+                f"{what} cannot be sent to the workers: {error}. Open files, connections and locks in setup()"
+            ) from error
+        return file.getvalue()
+
+    def _note(self, item: Any) -> Any:
+        if isinstance(item, type | FunctionType):
+            self.definitions[id(item)] = item
+            if _is_importable(item):
+                self.modules.add(item.__module__)
+        elif isinstance(item, Handle):
+            self.handles.append(item)
+        elif isinstance(item, ModuleType):
+            self.modules.add(item.__name__)
+        elif isinstance(item, CodeType):
+            self.modules |= imported_by(item)
+
+    def _refer(self, item: Any) -> Any:
+        """Unpickled where it was defined, a class would have its methods replaced by frozen copies."""
+        if isinstance(item, type | FunctionType) and item is not _recall:
+            _in_this_process[id(item)] = self.definitions[id(item)] = item
+            return _recall, (id(item),)
+        return None
+
+
+def unpack_job(data: bytes) -> tuple[Any, Codec]:
+    job, types = pickle.loads(data)
+    return job, Codec(types)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, visit: Callable[[Any], Any], buffers: Any) -> None:
+        super().__init__(file, protocol=5, buffer_callback=buffers)
+        self.visit = visit
+
+    def reducer_override(self, item: Any) -> Any:
+        return self.visit(item) or super().reducer_override(item)
+
+
+def _is_importable(definition: Any) -> bool:
+    """Whether it goes by name, for the worker to import. Any other is pickled whole, with its code."""
+    return "<" not in definition.__qualname__ and definition.__module__ in sys.modules
+
+
+def _recall(identity: int) -> Any:
+    return _in_this_process[identity]
