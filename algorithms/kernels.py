@@ -1,0 +1,146 @@
+"""The inner loops: which centre is nearest to each point, and what each cluster adds up to.
+
+Centres are screened in float32, by a matrix product on coordinates moved to the centres' middle. That
+is quick, but it rounds. So wherever the runner-up is within the rounding error of the winner, the
+point is settled by plain float64 distances.
+
+The rule: the answer is the one that float64 distances give, ties going to the first centre.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+Floats = NDArray[np.floating[Any]]
+
+_TILE = 240  # Points at a time: they stay in cache, and rows of this length do not collide in it.
+_ABREAST = 4  # Centres compared in one pass over a tile.
+
+
+def _compiled(function: F) -> F:
+    # Sums may be regrouped for vector units. NaN and infinity keep their meaning, which the screen needs.
+    return cast(F, numba.njit(function, cache=True, error_model="numpy", fastmath={"contract", "reassoc"}))
+
+
+def assign(
+    points: Floats, weights: Floats | None, centers: Floats
+) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float64]]:
+    """Give each of (n, d) points to the nearest of (k, d) centres.
+
+    Returns the n labels, the n squared distances, and (k, 3 + d) totals. A row of those has the number
+    of points, their weight, their weighted squared distance, and their weighted offsets from the centre.
+    Offsets, unlike raw sums, do not cancel when the points lie far from the origin.
+    """
+    k, d = centers.shape
+    middle = centers.mean(axis=0)
+    scale = 1 / (np.linalg.norm(centers - middle, axis=1).max() or 1)
+    near = (centers - middle) * scale
+    # |x - c|² = |x|² - 2 x·c + |c|², and |x|² is the same for all c. The tile's last row is all ones.
+    screen = np.zeros((k + -k % _ABREAST, d + 1), np.float32)
+    screen[:k, :d], screen[:k, d], screen[k:, d] = -2 * near, (near**2).sum(axis=1), np.finfo(np.float32).max
+    labels, distances, totals = np.empty(len(points), np.int32), np.empty(len(points)), np.zeros((k, 3 + d))
+    weights = np.empty(0) if weights is None else weights
+    # Read-only, whatever they were: numba would compile the kernel again for each other mix.
+    points, weights, centers = map(_frozen, (points, weights, centers))
+    _assign(points, weights, centers, middle, scale, screen, labels, distances, totals)
+    return labels, distances, totals
+
+
+def _frozen(array: Floats) -> Floats:
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@_compiled
+def _assign(
+    points: Any,
+    weights: Any,
+    centers: Any,
+    middle: Any,
+    scale: float,
+    screen: Any,
+    labels: Any,
+    distances: Any,
+    totals: Any,
+) -> None:
+    d = points.shape[1]
+    tile = np.ones((d + 1, _TILE), np.float32)
+    scores = np.empty((len(screen), _TILE), np.float32)
+    best, second = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
+    winner = np.empty(_TILE, np.uint32)
+    doubt = np.empty(_TILE, np.float32)
+    # Each score is off by at most (d + 3) roundings of 2|x||c| + |c|², which is below |x|² + 2.
+    rounding = np.float32(2 * (d + 4) * 2.0**-24)
+    for start in range(0, len(points), _TILE):
+        block = points[start : start + _TILE]
+        for i in range(_TILE):
+            doubt[i] = 2 * rounding
+        for axis in range(d):
+            for i in range(len(block)):
+                tile[axis, i] = (block[i, axis] - middle[axis]) * scale
+            for i in range(_TILE):
+                doubt[i] += rounding * tile[axis, i] * tile[axis, i]
+        np.dot(screen, tile, scores)
+        _two_least(scores, best, second, winner)
+        for i in range(len(block)):
+            if not second[i] - best[i] > doubt[i]:
+                winner[i] = _nearest(block, i, centers)
+        for i in range(len(block)):
+            j, weight, distance = winner[i], weights[start + i] if len(weights) else 1.0, 0.0
+            for axis in range(d):
+                offset = block[i, axis] - centers[j, axis]
+                distance += offset * offset
+                totals[j, 3 + axis] += weight * offset
+            totals[j, 0] += 1
+            totals[j, 1] += weight
+            totals[j, 2] += weight * distance
+            labels[start + i], distances[start + i] = j, distance
+
+
+@_compiled
+def _two_least(scores: Any, best: Any, second: Any, winner: Any) -> None:
+    """For each column of scores, find the two least and the row of the least, with no branch."""
+    for i in range(_TILE):
+        best[i], second[i], winner[i] = np.inf, np.inf, 0
+    for first in range(0, len(scores), _ABREAST):
+        for i in range(_TILE):
+            least, next_least, row = best[i], second[i], winner[i]
+            for j in range(_ABREAST):
+                score = scores[first + j, i]
+                loser = score if score > least else least
+                next_least = loser if loser < next_least else next_least
+                row = np.uint32(first + j) if score < least else row
+                least = score if score < least else least
+            best[i], second[i], winner[i] = least, next_least, row
+
+
+@_compiled
+def _nearest(points: Any, i: int, centers: Any) -> int:
+    nearest, least = 0, np.inf
+    for j in range(len(centers)):
+        distance = 0.0
+        for axis in range(points.shape[1]):
+            offset = points[i, axis] - centers[j, axis]
+            distance += offset * offset
+        if distance < least:
+            nearest, least = j, distance
+    return nearest
+
+
+@_compiled
+def distances_to(columns: Any, index: int, ceiling: Any) -> Any:
+    """For points stored as (d, n) columns: each one's squared distance to one of them, up to a ceiling."""
+    distances = np.zeros(columns.shape[1])
+    for axis in range(len(columns)):
+        origin = columns[axis, index]
+        for i in range(len(distances)):
+            offset = columns[axis, i] - origin
+            distances[i] += offset * offset
+    for i in range(len(distances)):
+        distances[i] = min(distances[i], ceiling[i])
+    return distances

@@ -1,0 +1,77 @@
+"""Shows the centres settling: on a terminal as a map of the first two dimensions, elsewhere as lines."""
+
+import time
+from typing import Any
+
+import click
+import numpy as np
+
+import minihop
+from minihop.cli import is_terminal
+
+from .clusters import Array
+from .lloyd import Iteration
+from .sampling import Sample
+
+_WIDTH, _HEIGHT = 72, 18  # In characters, each a Braille cell of 2 by 4 dots.
+_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
+_BRAILLE = 0x2800
+_POINTS_SHOWN = 2000
+
+
+class View:
+    def __init__(self, pause: float) -> None:
+        self.pause = pause
+        self.began = time.monotonic()
+        self.points: Array | None = None
+        self.latest: Iteration | None = None
+
+    def sample(self, engine: minihop.Engine, points: minihop.Source, skip_bad: int) -> None:
+        for _, picked in engine.run(
+            Sample(_POINTS_SHOWN, None, seed=0), points, reducers=1, skip_bad=skip_bad
+        ):
+            self.points = _plane(picked.points) if len(picked.points) else None
+
+    def show(self, iteration: Iteration) -> None:
+        self.latest = iteration
+        if is_terminal():
+            time.sleep(self.pause)
+        else:
+            click.echo(self._status(iteration), err=True)
+
+    def draw(self) -> Any:
+        from rich.console import Group
+        from rich.panel import Panel
+        from rich.text import Text
+
+        latest, points = self.latest, self.points
+        if points is None:
+            return Text(f"reading the points  {time.monotonic() - self.began:.1f} s")
+        cells = np.zeros((_HEIGHT, _WIDTH), int)
+        across, down = _to_dots(points, points)
+        np.bitwise_or.at(cells, (down // 4, across // 2), _DOTS[down % 4, across % 2])
+        rows = [[(chr(_BRAILLE + cell), "dim") for cell in row] for row in cells]
+        if latest:
+            for x, y, rests in zip(*_to_dots(_plane(latest.centers), points), latest.converged, strict=True):
+                rows[y // 4][x // 2] = "●", "bold green" if rests else "bold red"
+        picture = Text("\n", no_wrap=True, overflow="crop").join(Text.assemble(*row) for row in rows)
+        status = self._status(latest) if latest else f"starting  {time.monotonic() - self.began:.1f} s"
+        return Group(Panel(picture, expand=False), Text(status))
+
+    def _status(self, iteration: Iteration) -> str:
+        share = f" ({iteration.progress:.0%} read)" if iteration.progress < 1 else ""
+        return (
+            f"iteration {iteration.number}{share}: SSQ {iteration.ssq:.6g}, largest move "
+            f"{iteration.moves.max():.3g}, {iteration.converged.sum()} of {len(iteration.centers)} at rest"
+        )
+
+
+def _plane(points: Array) -> Array:
+    return points[:, :2] if points.shape[1] > 1 else np.hstack([points, np.zeros_like(points)])
+
+
+def _to_dots(points: Array, frame: Array) -> tuple[Array, Array]:
+    """Scale points to the dots of a picture that just holds `frame`. Rows count downward."""
+    low, extent = frame.min(axis=0), np.ptp(frame, axis=0)
+    x, y = np.clip((points - low) / np.where(extent > 0, extent, 1), 0, 1).T
+    return np.rint(x * (2 * _WIDTH - 1)).astype(int), np.rint((1 - y) * (4 * _HEIGHT - 1)).astype(int)

@@ -1,0 +1,3 @@
+from minihop.cli import main
+
+main(prog_name="minihop")

@@ -1,0 +1,100 @@
+"""Makes a job from `JOB.py[:Class]` and the `--set NAME=VALUE` options."""
+
+import ast
+import inspect
+import os
+import re
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import click
+
+from minihop.errors import JobError
+from minihop.job import Job
+
+_MODULE = "minihop_job"  # No worker can import it, so what it defines is pickled whole.
+
+
+def load_job(target: str, settings: Sequence[str]) -> Job:
+    path, name = (target, "") if os.path.exists(target) or ":" not in target else target.rsplit(":", 1)
+    if not os.path.isfile(path):
+        raise FileNotFoundError(f"the job file {path} does not exist")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # As `python JOB.py` would.
+    with _users_code(path):
+        namespace = runpy.run_path(path, run_name=_MODULE)
+    kind = _choose(namespace, path, name)
+    parameters = inspect.signature(kind).parameters
+    values = dict(map(_split, settings))
+    arguments = {
+        name: _parse(values.pop(name), parameters[name].default) for name in parameters & values.keys()
+    }
+    for name, parameter in parameters.items():
+        variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if parameter.default is parameter.empty and name not in arguments and not variadic:
+            raise JobError(f"{kind.__name__} needs --set {name}=VALUE")
+    with _users_code(path):
+        job = kind(**arguments)
+    for name, text in values.items():
+        if not hasattr(job, name) and not _mentions(path, name):
+            raise JobError(f"--set {name}: {kind.__name__} has no such attribute")
+        setattr(job, name, _parse(text, getattr(job, name, None)))
+    return job
+
+
+def _choose(namespace: dict[str, Any], path: str, name: str) -> type[Job]:
+    jobs = {
+        name: kind
+        for name, kind in namespace.items()
+        if isinstance(kind, type) and issubclass(kind, Job) and kind is not Job
+    }
+    if name in jobs:
+        return jobs[name]
+    defined = {kind for kind in jobs.values() if kind.__module__ == _MODULE} or set(jobs.values())
+    if len(defined) == 1 and not name:
+        return defined.pop()
+    if not jobs:
+        raise JobError(f"{path} defines no subclass of minihop.Job")
+    raise JobError(f"say which job to run: {' or '.join(f'{path}:{name}' for name in jobs)}")
+
+
+def _split(setting: str) -> tuple[str, str]:
+    name, equals, text = setting.partition("=")
+    if not equals or not name.isidentifier():
+        raise click.BadParameter(f"{setting} is not NAME=VALUE", param_hint="--set")
+    return name, text
+
+
+def _parse(text: str, default: Any) -> Any:
+    """Read a value as a Python literal, unless it replaces a str. What is no literal is a str."""
+    if isinstance(default, str):
+        return text
+    try:
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
+    except (SyntaxError, ValueError):
+        if isinstance(default, int | float):
+            raise click.BadParameter(
+                f"{text} is not a {type(default).__name__}", param_hint="--set"
+            ) from None
+        return text
+
+
+def _mentions(path: str, name: str) -> bool:
+    with open(path, "rb") as file:
+        return re.search(rb"\bself\.%b\b" % name.encode(), file.read()) is not None
+
+
+@contextmanager
+def _users_code(path: str) -> Iterator[None]:
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != path:
+            frames = frames.tb_next
+        story = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+        raise JobError(f"{path} could not be loaded:\n{story}") from None

@@ -1,0 +1,87 @@
+"""The options that every job command has."""
+
+import codecs
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from minihop.runtime.local import local
+from minihop.runtime.shape import DEFAULT_MEMORY
+
+Command = Callable[..., None]
+
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+
+
+class Size(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """A number of bytes, such as 4096, 64K or 1.5GB."""
+
+    name = "size"
+
+    def __init__(self, least: int = 1) -> None:
+        self.least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d+\.?\d*) ?([kmgt]?)(i?b)?", str(value).lower())
+        if not match or (size := int(float(match[1]) * _UNITS[match[2]])) < self.least:
+            self.fail(
+                f"{value} is not a size such as 64K or 512M, of at least {self.least} bytes", param, ctx
+            )
+        return size
+
+
+def engine_options(command: Command) -> Command:
+    """Give the command `start_engine`, a function that returns the engine which the user asked for."""
+
+    @click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help="[default: one for each core]")
+    @click.option(
+        "--memory",
+        type=Size(least=1 << 20),
+        default=f"{DEFAULT_MEMORY >> 20}M",
+        show_default=True,
+        help="Each worker's budget for buffers and cached input.",
+    )
+    @functools.wraps(command)
+    def with_engine(workers: int | None, memory: int, **arguments: Any) -> None:
+        command(start_engine=functools.partial(local, workers, memory=memory), **arguments)
+
+    return with_engine
+
+
+def reading_options(command: Command) -> Command:
+    """Give the command `skip_bad`, and `reading`: the keyword arguments that the user set for its input."""
+
+    @click.option("--columns", metavar="A,B,...", help="The columns to read: names, or positions from 1.")
+    @click.option("--delimiter", metavar="CHAR", help="What separates columns.  [default: found out]")
+    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: found out]")
+    @click.option("--header/--no-header", default=None, help="Whether the first row names the columns.")
+    @click.option("--encoding", metavar="NAME", callback=_check_encoding, help="[default: found out]")
+    @click.option("--split-size", type=Size(), help="Input for one map task.  [default: by the input's size]")
+    @click.option(
+        "--skip-bad",
+        type=click.IntRange(0, 1_000_000),
+        default=0,
+        metavar="N",
+        help="Leave out and report up to N bad records.",
+    )
+    @functools.wraps(command)
+    def with_reading(**arguments: Any) -> None:
+        names = ["columns", "delimiter", "decimal", "header", "encoding", "split_size"]
+        reading = {name: value for name in names if (value := arguments.pop(name)) is not None}
+        if "columns" in reading:
+            reading["columns"] = [name.strip() for name in reading["columns"].split(",")]
+        if reading.get("delimiter") in ("\\t", "tab"):
+            reading["delimiter"] = "\t"
+        command(reading=reading, **arguments)
+
+    return with_reading
+
+
+def _check_encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and codecs.lookup(name).name
+    except LookupError as error:
+        raise click.BadParameter(str(error)) from None

@@ -1,0 +1,45 @@
+"""Shows progress on standard error: live on a terminal, and as plain lines anywhere else.
+
+The rule: standard output is for results alone, and users' text is never taken for markup.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+_SKIPPED_SHOWN = 20
+
+
+def is_terminal() -> bool:
+    return sys.stderr.isatty()
+
+
+@contextmanager
+def live(draw: Callable[[], Any], keep: bool = False) -> Iterator[None]:
+    """On a terminal, keep redrawing the rich renderable that `draw` returns. `keep` leaves the last one."""
+    if not is_terminal():
+        yield
+        return
+    from rich.console import Console
+    from rich.live import Live
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    with Live(console=console, get_renderable=draw, transient=not keep, refresh_per_second=10):
+        yield
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, with which data could move the cursor or retitle the window."""
+    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+
+
+def report_skipped(skipped: Sequence[str]) -> None:
+    if skipped:
+        click.echo(f"Skipped {len(skipped):,} bad record{'s' * (len(skipped) > 1)}:", err=True)
+    for message in skipped[:_SKIPPED_SHOWN]:
+        click.echo(f"  {printable(message)}", err=True)
+    if len(skipped) > _SKIPPED_SHOWN:
+        click.echo(f"  and {len(skipped) - _SKIPPED_SHOWN:,} more", err=True)

@@ -1,0 +1,69 @@
+"""What `minihop run` shows while it waits: a progress bar and the head of the latest snapshot."""
+
+import heapq
+import time
+from contextlib import suppress
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+
+import click
+
+from minihop.cli.terminal import is_terminal, printable
+from minihop.client.result import Result
+from minihop.client.run import Run
+from minihop.data.tsv import format_column
+
+_ROWS = 10
+_ROWS_IN_A_LINE = 3
+_WIDEST = 60
+
+
+class Watch:
+    def __init__(self, name: str, run: Run) -> None:
+        self.name = name
+        self.run = run
+        self.began = time.monotonic()
+        self.title = ""
+        self.rows: list[tuple[str, str]] = []
+
+    def show(self, snapshot: Result) -> None:
+        pairs = _head(snapshot)
+        keys, values = ([_cell(text) for text in format_column(column, "\t\n\r")] for column in pairs)
+        self.title, self.rows = f"snapshot at {snapshot.progress:.0%}", list(zip(keys, values, strict=True))
+        if not is_terminal():
+            head = ", ".join(f"{key} {value}" for key, value in self.rows[:_ROWS_IN_A_LINE])
+            click.echo(f"{self.title}: {head or 'no pairs yet'}", err=True)
+
+    def draw(self) -> Any:
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        progress = self.run.progress
+        phase = f"{progress:4.0%} mapped" if progress < 1 else "reducing"
+        status = Table.grid(padding=(0, 1))
+        seconds = time.monotonic() - self.began
+        status.add_row(
+            Text(self.name, "bold"), ProgressBar(1, progress, width=30), f"{phase}  {seconds:.1f} s"
+        )
+        if not self.title:
+            return status
+        table = Table(Column(no_wrap=True), Column(no_wrap=True), box=None, show_header=False)
+        for key, value in self.rows:
+            table.add_row(Text(key, "cyan"), Text(value))
+        return Group(status, Text(self.title, "dim"), table)
+
+
+def _head(snapshot: Result) -> tuple[list[Any], list[Any]]:
+    """The pairs with the largest values if those are numbers, which is where a count shows its shape."""
+    head = list(islice(snapshot, _ROWS))
+    if all(isinstance(value, int | float) for _, value in head):
+        with suppress(TypeError, ValueError):  # Later values may not be.
+            head = heapq.nlargest(_ROWS, snapshot, key=itemgetter(1))
+    return [key for key, _ in head], [value for _, value in head]
+
+
+def _cell(text: str) -> str:
+    return printable(text if len(text) <= _WIDEST else text[: _WIDEST - 1] + "…")
