@@ -84,6 +84,19 @@ def default_split_size(total: int) -> int:
     return max(1, -(-total // count))
 
 
+def checked_split_size(split_size: int | None) -> int | None:
+    if split_size is not None and (not isinstance(split_size, int) or split_size < 1):
+        raise ValueError(f"split_size is a whole number of bytes, 1 or more, not {split_size!r}")
+    return split_size
+
+
+def plan(cut: Callable[[int], Iterable[Piece]], total: int, split_size: int | None) -> list[list[Piece]]:
+    """Make the splits of an input of `total` bytes. `cut` gives its pieces, given their size."""
+    split_size = split_size or default_split_size(total)
+    pieces_per_split = -(-split_size // LARGEST_PIECE)
+    return group(cut(-(-split_size // pieces_per_split)), split_size)
+
+
 def spans(total: int, longest: int, start: int = 0) -> Iterator[tuple[int, int]]:
     """Cut range(start, total) into the fewest spans of about equal length, none longer than `longest`."""
     length = total - start

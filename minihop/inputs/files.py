@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from minihop.errors import InputError
-from minihop.inputs.base import LARGEST_PIECE, NewPath, Piece, Source, default_split_size, group
+from minihop.inputs.base import NewPath, Piece, Source, checked_split_size, plan
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
@@ -74,9 +74,7 @@ class FileSource(Source):
     """An input made of files. A subclass says how to cut one file into pieces."""
 
     def __init__(self, paths: Iterable[Paths], split_size: int | None) -> None:
-        if split_size is not None and (not isinstance(split_size, int) or split_size < 1):
-            raise ValueError(f"split_size is a whole number of bytes, 1 or more, not {split_size!r}")
-        self.split_size = split_size
+        self.split_size = checked_split_size(split_size)
         self.paths = [
             os.fspath(path)
             for given in paths
@@ -89,11 +87,12 @@ class FileSource(Source):
     def pieces(self, files: list[File], piece_size: int) -> Iterable[Piece]:
         """Cut the files, none of which is empty, into pieces of about `piece_size` bytes."""
 
+    def files(self, new_path: NewPath) -> list[File]:
+        return [file for path in self.paths for file in find(path, new_path) if file.size]
+
     def splits(self, new_path: NewPath) -> list[list[Piece]]:
-        files = [file for path in self.paths for file in find(path, new_path) if file.size]
-        split_size = self.split_size or default_split_size(sum(file.size for file in files))
-        pieces_per_split = -(-split_size // LARGEST_PIECE)
-        return group(self.pieces(files, -(-split_size // pieces_per_split)), split_size)
+        files = self.files(new_path)
+        return plan(lambda size: self.pieces(files, size), sum(file.size for file in files), self.split_size)
 
 
 def find(path: str, new_path: NewPath) -> Iterator[File]:

@@ -101,7 +101,10 @@ class TextFile:
                 raise self._too_long(offset)
 
     def locate(self, offset: int) -> str:
-        """Name the line at an offset. It takes a count of the lines before, so only errors ask."""
+        return f"{self.file.name}, line {self.line_number(offset)}"
+
+    def line_number(self, offset: int) -> int:
+        """Number the line at an offset. It takes a count of the lines before, so only errors ask."""
         number, last = 1, b""
         remaining = offset
         for data, _ in self._reads(MB, errors="replace"):
@@ -111,7 +114,7 @@ class TextFile:
             remaining, last = remaining - len(data), data[-1:]
             if not remaining:
                 break
-        return f"{self.file.name}, line {number}"
+        return number
 
     def not_text(self, offset: int, error: UnicodeError) -> str:
         return (

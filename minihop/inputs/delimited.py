@@ -1,0 +1,140 @@
+"""Cuts a delimited file into pieces of whole rows, and parses them with pyarrow.
+
+The rule: pyarrow alone judges a row. Text that it refuses is halved until the bad rows stand alone,
+so clean text is parsed once, and a row reads the same whatever piece it is in.
+"""
+
+import codecs
+import mmap
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import pyarrow as pa
+from pyarrow import csv
+
+from minihop.inputs.base import MB, Batch, Piece
+from minihop.inputs.dialect import Dialect
+from minihop.inputs.lines import Chunk, TextFile
+from minihop.inputs.syntax import Syntax
+from minihop.inputs.tables import Finish, LinePlaces, Places, TextPiece, line_spans
+
+_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+
+
+def pieces(
+    dialect: Dialect, types: dict[int, type], decimal: str | None, finish: Finish, piece_size: int
+) -> Iterator[Piece]:
+    """Cut a file, to be read as tables of the columns at the positions in `types`."""
+    text, labels = dialect.text, dialect.columns.labels
+    decimal = decimal or dialect.decimal([position for position, kind in types.items() if kind is not str])
+    parser = _Parser(text, dialect.syntax, dialect.start, dialect.width, labels, types, decimal, finish)
+    bounds: Iterable[tuple[int, int]] = line_spans(text, piece_size)
+    if text.splittable and _has_quote(text, dialect.start):
+        ends = {chunk.offset + len(chunk.data) for chunk in parser.stream(piece_size) if chunk.data}
+        bounds = pairwise(sorted({0, *ends, text.file.size}))
+    for start, stop in bounds:
+        yield TextPiece(stop - start, text, start, parser.stream, parser.parse)
+
+
+def _has_quote(text: TextFile, start: int) -> bool:
+    with text.file.open() as (_, raw), mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as view:
+        return view.find(b'"', start) >= 0
+
+
+@dataclass
+class _Parser:
+    text: TextFile
+    syntax: Syntax
+    start: int
+    width: int
+    labels: list[str]
+    types: dict[int, type]
+    decimal: str
+    finish: Finish
+
+    def stream(self, length: int = 8 * MB) -> Iterator[Chunk]:
+        return self.syntax.realign(map(self._below_header, self.text.chunks(length)))
+
+    def parse(self, chunk: Chunk, tolerate: int) -> Batch:
+        chunk = self._below_header(chunk)
+        places = LinePlaces(chunk, tolerate, self.syntax.starts)
+        try:
+            table = self._table(chunk.data, in_blocks=b'"' not in chunk.data)
+        except ValueError:
+            table = None
+        if table is None or _has_gaps(table.column(0)):  # A row of only delimiters would look like that.
+            rows = self.syntax.rows(chunk.data)
+            table = pa.concat_tables([self._table(b""), *self._sift(rows, 0, places)])
+        return self.finish(table, places)
+
+    def _below_header(self, chunk: Chunk) -> Chunk:
+        above = self.start - chunk.offset
+        return replace(chunk, data=chunk.data[above:], offset=self.start) if above > 0 else chunk
+
+    def _table(self, data: bytes, in_blocks: bool = False) -> pa.Table:
+        """Parse whole rows. Blocks fit the processor's cache, but must not end in a quote or a long row."""
+        if self.text.chunk_encoding != "utf-8" and not data.isascii():
+            data = data.decode(self.text.chunk_encoding).encode()
+        if not data or data.startswith(codecs.BOM_UTF8):  # pyarrow refuses the one and drops the other.
+            data = b"\n" + data
+        data = self.syntax.unpadded(data)
+        types = {str(position): _ARROW_TYPES[kind] for position, kind in self.types.items()}
+        types |= {str(position): pa.null() for position in range(len(self.labels), self.width)}
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(
+                column_names=[str(position) for position in range(self.width)],
+                block_size=max(MB, 4096 * self.width) if in_blocks else len(data) + 1,
+                use_threads=False,
+            ),
+            csv.ParseOptions(delimiter=self.syntax.delimiter, newlines_in_values=not in_blocks),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                include_missing_columns=True,
+                null_values=[""],
+                decimal_point=self.decimal,
+            ),
+        )
+        return table.select(range(len(self.types)))
+
+    def _sift(self, rows: list[bytes], first: int, places: Places) -> Iterator[pa.Table]:
+        """Yield the good rows as tables, and reject the others. `first` is the index of rows[0]."""
+        try:
+            yield self._table(b"".join(rows))
+            return
+        except ValueError as error:
+            if len(rows) == 1:
+                places.reject(first, self._problem(rows[0], error))
+                return
+        half = len(rows) // 2
+        yield from self._sift(rows[:half], first, places)
+        yield from self._sift(rows[half:], first + half, places)
+
+    def _problem(self, row: bytes, error: ValueError) -> str:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            return f"not valid {self.text.encoding}; name the file's encoding with encoding= or --encoding"
+        cells = self.syntax.cells(row.decode(self.text.chunk_encoding, "replace"))
+        column = re.search(r"column #(\d+)", str(error))
+        if len(cells) != self.width or not column:
+            return (
+                f"{len(cells)} fields where the other rows have {self.width}, "
+                f"with {self.syntax.delimiter!r} as the delimiter; mend the row"
+            )
+        position = int(column[1])
+        cell = cells[position][:40]
+        if position not in self.types:
+            return f"{cell!r} stands after the last column; mend the row"
+        kind = "a 64-bit whole number" if self.types[position] is int else "a number"
+        hint = f" with {self.decimal!r} as the decimal mark (see decimal=)" if set(cell) & set(".,") else ""
+        return f"column {self.labels[position]} holds {cell!r}, which is not {kind}{hint}; correct it"
+
+
+def _has_gaps(column: pa.ChunkedArray) -> bool:
+    if column.null_count or column.type != pa.string():
+        return bool(column.null_count)
+    import pyarrow.compute as pc
+
+    return bool(pc.min(pc.binary_length(pc.ascii_trim_whitespace(column))).as_py() == 0)

@@ -1,0 +1,199 @@
+"""Numbers as an input: a record is a point, and a batch is an (n, d) numpy array.
+
+The rule: which columns are coordinates is never guessed. All of them are, or the user says which.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+from minihop.errors import InputError
+from minihop.inputs.base import NewPath, Piece, Source, checked_split_size, plan
+from minihop.inputs.columns import Column, Columns, Wanted
+from minihop.inputs.files import File, Paths
+from minihop.inputs.lines import TextFile
+from minihop.inputs.tables import Hints, TableSource
+
+_ROW_ID = re.compile(r"id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)  # The last two are pandas'.
+
+
+class PointSource(Source):
+    names: list[str] | None = None  # Of the coordinates, where the input has them. `splits` fills it in.
+
+
+def points(
+    *sources: Any,
+    columns: Wanted | None = None,
+    weights: Any = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    split_size: int | None = None,
+    encoding: str | None = None,
+) -> PointSource:
+    """The points in text, .npy or Parquet files, or in one array, list of rows or DataFrame.
+
+    A `batch_mapper` gets a read-only (n, d) array; a `mapper` gets a key (the row's index; in text, its
+    byte offset) and one row. `columns` are names, indexes from 0, or positions from 1 such as "1-16".
+    `weights` is a column, or, beside an array, an (n,) array.
+    """
+    hints = Hints(delimiter, header, decimal, encoding)
+    if all(map(_is_paths, sources)):
+        if not _is_column(weights):
+            raise ValueError("the weights of points in files are one of their columns: give its name")
+        return _Files(sources, split_size, hints, columns, weights)
+    if len(sources) > 1:
+        raise ValueError("points takes files or one array; join several arrays with numpy.vstack")
+    return _InMemory(sources[0], columns, weights, checked_split_size(split_size))
+
+
+def _is_paths(source: Any) -> bool:
+    if isinstance(source, list | tuple) and source:
+        return all(isinstance(path, str | os.PathLike) for path in source)
+    return isinstance(source, str | os.PathLike | Iterator)
+
+
+def _is_column(weights: Any) -> bool:
+    return weights is None or isinstance(weights, str | Integral)
+
+
+class _Chooser:
+    """Chooses the columns of each table of an input in turn, so that they all agree with the first."""
+
+    def __init__(self, wanted: Wanted | None, weights: Column | None) -> None:
+        self.wanted, self.weights = wanted, weights
+        self.weighted = weights is not None
+        self.first: tuple[str, int] | None = None  # The first table, and its dimension.
+        self.header: list[str] | None = None  # The first names met, of the chosen columns.
+
+    @property
+    def names(self) -> list[str] | None:
+        return self.header and self.header[: len(self.header) - self.weighted]
+
+    def choose(self, columns: Columns, typed: bool) -> tuple[list[int], list[str]]:
+        """Give the positions of the coordinates and then of the weights, and the labels of all these.
+
+        In a `typed` table a column that is not numbers has no good rows, so no worker needs to try.
+        """
+        weight = [] if self.weights is None else columns.find(self.weights)
+        if len(weight) > 1:
+            raise InputError(f"the weights are one column, not {self.weights!r}")
+        positions = [position for position in columns.find(self.wanted) if position not in weight]
+        if self.wanted is None:
+            _refuse_to_guess(columns, positions)
+        if not positions:
+            raise InputError(f"{columns.source} has no column left for coordinates")
+        source, dimension = self.first = self.first or (columns.source, len(positions))
+        if len(positions) != dimension:
+            raise InputError(
+                f"{columns.source} has {len(positions)} coordinates but {source} has {dimension}; "
+                "choose the same ones in each with columns= or --columns"
+            )
+        positions += weight
+        if any(columns.names):
+            labels = [columns.labels[position] for position in positions]
+            self.header = self.header or labels
+            if labels != self.header:
+                positions = columns.find(self.header)
+        for position in columns.not_numbers.keys() & positions if typed else ():
+            raise InputError(f"{columns.source}: {_holds(columns, position)}; choose columns of numbers")
+        return positions, [columns.labels[position] for position in positions]
+
+
+def _holds(columns: Columns, position: int) -> str:
+    return f"column {columns.labels[position]} holds {columns.not_numbers[position]}"
+
+
+def _refuse_to_guess(columns: Columns, positions: list[int]) -> None:
+    doubts = {}
+    for position in positions:
+        name = columns.names[position]
+        if position in columns.not_numbers:
+            doubts[position] = _holds(columns, position)
+        elif _ROW_ID.fullmatch(name) or (position == 0 and not name and any(columns.names)):
+            doubts[position] = f"column {columns.labels[position]} looks like a row id"
+    if doubts:
+        remedy = "no other column is left, so check delimiter=, decimal= and header="
+        if others := [position for position in positions if position not in doubts]:
+            value = columns.spell(others)
+            remedy = f"to use the others, pass columns={value!r} or --columns {shlex.quote(value)}"
+        raise InputError(f"{columns.source}: {', and '.join(list(doubts.values())[:3])}; {remedy}")
+
+
+class _Files(TableSource, PointSource):
+    def __init__(
+        self,
+        paths: Iterable[Paths],
+        split_size: int | None,
+        hints: Hints,
+        wanted: Wanted | None,
+        weights: Column | None,
+    ) -> None:
+        super().__init__(paths, split_size, hints)
+        self.wanted, self.weights = wanted, weights
+
+    def pieces(self, files: list[File], piece_size: int) -> Iterator[Piece]:
+        chooser = _Chooser(self.wanted, self.weights)
+        readers = {"csv": self._delimited, "npy": self._npy, "parquet": self._parquet}
+        for file in files:
+            if not (reader := readers.get(self.format_of(file))):
+                raise InputError(f"{file.name} is JSON; save the points as CSV, .npy or Parquet")
+            yield from reader(file, chooser, piece_size)
+        self.names = chooser.names
+
+    def _delimited(self, file: File, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
+        from minihop.inputs import arrays, delimited, dialect
+
+        if found := dialect.sniff(TextFile.of(file, self.hints.encoding), self.hints, numeric=True):
+            positions, labels = chooser.choose(found.columns, typed=False)
+            finish = partial(arrays.from_table, labels, chooser.weighted)
+            types: dict[int, type] = dict.fromkeys(positions, float)
+            yield from delimited.pieces(found, types, self.hints.decimal, finish, piece_size)
+
+    def _parquet(self, file: File, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
+        from minihop.inputs import arrays, parquet
+
+        columns = parquet.columns(file)
+        positions, _ = chooser.choose(columns, typed=True)
+        finish = partial(arrays.from_table, columns.keys(positions), chooser.weighted)
+        return parquet.pieces(file, [columns.names[position] for position in positions], finish, piece_size)
+
+    def _npy(self, file: File, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
+        from minihop.inputs.arrays import Matrix, Stored
+
+        matrix = Matrix.of_npy(file)
+        positions, labels = chooser.choose(Columns(file.name, [""] * matrix.shape[1]), typed=True)
+        weights = (matrix, positions.pop()) if chooser.weighted else None
+        return Stored(matrix, positions, weights, labels).pieces(file.path, piece_size)
+
+
+@dataclass(eq=False, repr=False)
+class _InMemory(PointSource):
+    data: Any
+    wanted: Wanted | None
+    weights: Any
+    split_size: int | None
+
+    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+        from minihop.inputs.arrays import Stored
+        from minihop.inputs.handover import Given
+
+        given, weights = Given(self.data, "the array"), None
+        chooser = _Chooser(self.wanted, self.weights if _is_column(self.weights) else None)
+        positions, labels = chooser.choose(given.columns, typed=True)
+        self.names = chooser.names
+        if chooser.weighted:
+            weights = given.write([positions.pop()], new_path()), 0
+        elif self.weights is not None:
+            apart = Given(self.weights, "the weights")
+            if apart.data.shape != (given.count, 1) or apart.columns.not_numbers:
+                raise InputError(f"the weights are one number for each of the {given.count} points")
+            weights, labels = (apart.write([0], new_path()), 0), [*labels, "of weights"]
+        matrix = given.write(positions, new_path())
+        stored = Stored(matrix, list(range(len(positions))), weights, labels)
+        return plan(partial(stored.pieces, None), matrix.file.size, self.split_size)

@@ -1,0 +1,104 @@
+"""Tables as an input: a record is a dict, and a batch is an Arrow RecordBatch.
+
+The rule: no type is guessed from the values, so a row reads the same in a piece of any size.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from minihop.errors import InputError
+from minihop.inputs import jsonlines
+from minihop.inputs.base import Piece, Source
+from minihop.inputs.columns import Wanted
+from minihop.inputs.files import File, Paths
+from minihop.inputs.lines import TextFile
+from minihop.inputs.tables import Hints, Places, TableBatch, TableSource
+
+_FORMATS = ("csv", "tsv", "jsonl", "parquet")
+
+
+def rows(
+    *paths: Paths,
+    format: str | None = None,
+    columns: Wanted | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    types: Mapping[Any, type] | None = None,
+    split_size: int | None = None,
+    encoding: str | None = None,
+) -> Source:
+    """The rows of CSV, TSV, JSON Lines or Parquet files, compressed or not.
+
+    A `mapper` gets a key (the byte offset; in Parquet, the row's index) and a dict; a `batch_mapper` gets
+    an Arrow RecordBatch. CSV has a header unless `header=False`, and its values are str unless `types`
+    says otherwise, as in `types={"price": float}`.
+    """
+    if format not in (None, *_FORMATS):
+        raise ValueError(f"format is one of {', '.join(_FORMATS)}, not {format!r}")
+    if not all(kind in (int, float, str) for kind in (types or {}).values()):
+        raise ValueError(f"types maps a column to int, float or str, unlike {types!r}")
+    hints = Hints(delimiter or ("\t" if format == "tsv" else None), header, decimal, encoding)
+    return _Rows(paths, split_size, hints, format, columns, types or {})
+
+
+class _Rows(TableSource):
+    def __init__(
+        self,
+        paths: Iterable[Paths],
+        split_size: int | None,
+        hints: Hints,
+        format: str | None,
+        wanted: Wanted | None,
+        types: Mapping[Any, type],
+    ) -> None:
+        super().__init__(paths, split_size, hints)
+        self.format, self.wanted, self.types = format, wanted, types
+
+    def pieces(self, files: list[File], piece_size: int) -> Iterator[Piece]:
+        for file in files:
+            format = self.format or self.format_of(file)
+            if format in ("csv", "tsv"):
+                yield from self._delimited(file, piece_size)
+            elif format == "npy":
+                raise InputError(f"{file.name} is a numpy array; read it with minihop.points")
+            elif self.types:
+                raise InputError(f"{file.name} carries its own types; types= is for CSV")
+            elif format == "jsonl":
+                yield from jsonlines.pieces(TextFile.of(file, self.hints.encoding), self.wanted, piece_size)
+            else:
+                from minihop.inputs import parquet
+
+                columns = parquet.columns(file)
+                positions = columns.find(self.wanted)
+                names = [columns.names[position] for position in positions]
+                yield from parquet.pieces(file, names, partial(_Table, columns.keys(positions)), piece_size)
+
+    def _delimited(self, file: File, piece_size: int) -> Iterator[Piece]:
+        from minihop.inputs import delimited, dialect
+
+        if found := dialect.sniff(TextFile.of(file, self.hints.encoding), self.hints, numeric=False):
+            columns = found.columns
+            given = {position: kind for name, kind in self.types.items() for position in columns.find(name)}
+            types = {position: given.get(position, str) for position in columns.find(self.wanted)}
+            finish = partial(_Table, columns.keys(list(types)))
+            yield from delimited.pieces(found, types, self.hints.decimal, finish, piece_size)
+
+
+class _Table(TableBatch):
+    def __init__(self, names: list[str], table: Any, places: Places) -> None:
+        import pyarrow as pa
+
+        arrays = [part.chunk(0) if part.num_chunks == 1 else part.combine_chunks() for part in table.columns]
+        self.batch = pa.RecordBatch.from_arrays(arrays, names)
+        super().__init__(places, self.batch.nbytes)
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def data(self) -> Any:
+        return self.batch
+
+    def records(self, start: int, stop: int) -> Iterable[tuple[int, dict[str, Any]]]:
+        return zip(self.keys[start:stop], self.batch[start:stop].to_pylist(), strict=True)

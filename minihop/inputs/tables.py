@@ -1,0 +1,177 @@
+"""What `rows` and `points` share: telling a file's format, and knowing where each record came from.
+
+The rule: a record is in its batch, or in the batch's `bad`, or an error. It is never just missing.
+"""
+
+import codecs
+import re
+import shutil
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from minihop.errors import InputError
+from minihop.inputs.base import BadRecord, Batch, NewPath, Piece, spans
+from minihop.inputs.files import File, FileSource, Paths
+from minihop.inputs.lines import Chunk, TextFile
+
+_MAGIC = {"parquet": b"PAR1\x15", "npy": b"\x93NUMPY", "zip": b"PK\x03\x04"}
+_SUFFIXES = {"parquet": "parquet", "jsonl": "jsonl|ndjson|json", "csv": "csv|tsv"}
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said about text files. None leaves it to be found out."""
+
+    delimiter: str | None
+    header: bool | None
+    decimal: str | None
+    encoding: str | None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None and not re.fullmatch(r"[\x01-\t\x0b\x0c\x0e-!#-~]", self.delimiter):
+            raise ValueError(f"delimiter is one ASCII character, such as ';', not {self.delimiter!r}")
+        if self.header is not None and not isinstance(self.header, bool):
+            raise ValueError(f"header is True, False or None, not {self.header!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal is '.' or ',', not {self.decimal!r}")
+        codecs.lookup(self.encoding or "utf-8")
+
+
+class TableSource(FileSource):
+    def __init__(self, paths: Iterable[Paths], split_size: int | None, hints: Hints) -> None:
+        super().__init__(paths, split_size)
+        self.hints = hints
+
+    def files(self, new_path: NewPath) -> list[File]:
+        return [_unpacked(file, new_path) for file in super().files(new_path)]
+
+    def format_of(self, file: File) -> str:
+        """Go by the first bytes, then the name, then the first character of text."""
+        if binary := _binary_format(file):
+            return binary
+        for name, suffixes in _SUFFIXES.items():
+            if re.search(rf"\.({suffixes})(\.(gz|bz2|xz))?$", file.name, re.IGNORECASE):
+                return name
+        head = next(TextFile.of(file, self.hints.encoding).chunks(4096)).data
+        return "jsonl" if re.match(rb'\s*(\[\s*)?\{\s*["}]', head) else "csv"
+
+
+def _binary_format(file: File) -> str | None:
+    with file.open() as (stream, _):
+        head = stream.read(8)
+    found = next((name for name, magic in _MAGIC.items() if head.startswith(magic)), None)
+    if found == "zip":
+        raise InputError(f"{file.name} is a zip archive (as .xlsx and .npz are); unpack it or save it as CSV")
+    return found
+
+
+def _unpacked(file: File, new_path: NewPath) -> File:
+    """Parquet and .npy are read out of order, which a compressed stream does not allow."""
+    if not (file.compression and _binary_format(file)):
+        return file
+    with file.open() as (stream, _), open(path := new_path(), "wb") as copy:
+        shutil.copyfileobj(stream, copy)
+    return File.at(path, file.name)
+
+
+@dataclass
+class Places:
+    """Where the records of one batch are, and which were left out. Here a key is a row's index."""
+
+    source: str
+    size: int
+    tolerate: int
+    every_key: Sequence[int]  # Those of bad records too.
+    bad: list[BadRecord] = field(default_factory=list)
+    nbytes = 0
+
+    def where(self, key: int) -> str:
+        return f"{self.source}, row {key} (counting from 0)"
+
+    def reject(self, index: int, problem: str) -> None:
+        """Leave out the record at `index` in `every_key`, or raise if that is one too many."""
+        message = f"{self.where(self.every_key[index])}: {problem}"
+        if len(self.bad) >= self.tolerate:
+            raise InputError(f"{message}, or skip such rows with --skip-bad")
+        self.bad.append(BadRecord(index, message))
+
+    def kept(self) -> list[int]:
+        """The indexes in `every_key` of the records that are still in."""
+        bad = {record.index for record in self.bad}
+        return [index for index in range(len(self.every_key)) if index not in bad]
+
+
+class LinePlaces(Places):
+    """Places in text, where a key is a byte offset. Finding them is slow, so it waits until one is needed."""
+
+    def __init__(self, chunk: Chunk, tolerate: int, find_starts: Callable[[bytes], Iterable[int]]) -> None:
+        self.source, self.size, self.tolerate, self.bad = chunk.file.file.name, chunk.size, tolerate, []
+        self._find_starts, self._length = find_starts, len(chunk.data)
+        # Text that is quick to read again is let go, so that a cached batch holds only its values.
+        self._chunk = replace(chunk, data=b"") if chunk.file.splittable else chunk
+        self.nbytes = len(self._chunk.data)
+
+    @cached_property
+    def every_key(self) -> Sequence[int]:  # type: ignore[override]
+        return array("q", map(self._chunk.offset.__add__, self._find_starts(self._text().data)))
+
+    def where(self, key: int) -> str:
+        first, starts = self._lines
+        return f"{self.source}, line {first + starts.searchsorted(key - self._chunk.offset)}"
+
+    @cached_property
+    def _lines(self) -> tuple[int, Any]:
+        return self._chunk.file.line_number(self._chunk.offset), self._text().line_starts()
+
+    def _text(self) -> Chunk:
+        if not self._chunk.file.splittable:
+            return self._chunk
+        with self._chunk.file.file.open() as (stream, _):
+            stream.seek(self._chunk.offset)
+            return replace(self._chunk, data=stream.read(self._length))
+
+
+class TableBatch(Batch):
+    """A batch whose keys, size and bad records are those of its places."""
+
+    def __init__(self, places: Places, nbytes: int) -> None:
+        self.places, self.size, self.nbytes = places, places.size, nbytes + places.nbytes
+        self.bad = sorted(places.bad, key=lambda record: record.index)
+
+    @cached_property
+    def keys(self) -> Sequence[int]:
+        every_key = self.places.every_key
+        return [every_key[index] for index in self.places.kept()] if self.bad else every_key
+
+    def locate(self, index: int) -> str:
+        return self.places.where(self.keys[index])
+
+
+# Makes a batch of an Arrow table. This is where `rows` and `points` part ways.
+Finish = Callable[[Any, Places], Batch]
+
+
+@dataclass
+class TextPiece(Piece):
+    """A byte range of a text file, or, where the file cannot be cut, all the chunks of `stream`."""
+
+    size: int
+    file: TextFile
+    start: int
+    stream: Callable[[], Iterator[Chunk]]
+    parse: Callable[[Chunk, int], Batch]
+
+    def __post_init__(self) -> None:
+        self.path = self.file.file.path
+
+    def batches(self, tolerate: int) -> Iterator[Batch]:
+        cut = self.file.splittable
+        for chunk in [self.file.chunk(self.start, self.start + self.size)] if cut else self.stream():
+            yield self.parse(chunk, tolerate)
+
+
+def line_spans(text: TextFile, piece_size: int) -> Iterator[tuple[int, int]]:
+    return spans(text.file.size, piece_size if text.splittable else text.file.size)
