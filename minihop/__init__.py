@@ -11,43 +11,61 @@ class WordCount(minihop.Job):
 counts = dict(minihop.run(WordCount(), minihop.text("books/")))
 """
 
-from minihop.client.engine import Engine
-from minihop.client.plan import Cached
-from minihop.client.result import Result
-from minihop.client.run import Run
-from minihop.errors import InputError, JobCancelled, JobError, JobFailed, MinihopError
-from minihop.inputs.base import Source
-from minihop.inputs.items import Input, items
-from minihop.inputs.points import points
-from minihop.inputs.rows import rows
-from minihop.inputs.text import text
-from minihop.job import Context, Job
-from minihop.machines.messages import Event
-from minihop.runtime.inline import inline
-from minihop.runtime.local import local, run
-from minihop.shipping.shared import Shared
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Cached",
-    "Context",
-    "Engine",
-    "Event",
-    "Input",
-    "InputError",
-    "Job",
-    "JobCancelled",
-    "JobError",
-    "JobFailed",
-    "MinihopError",
-    "Result",
-    "Run",
-    "Shared",
-    "Source",
-    "inline",
-    "items",
-    "local",
-    "points",
-    "rows",
-    "run",
-    "text",
-]
+if TYPE_CHECKING:
+    from minihop.client.engine import Engine as Engine
+    from minihop.client.plan import Cached as Cached
+    from minihop.client.result import Result as Result
+    from minihop.client.run import Run as Run
+    from minihop.errors import InputError as InputError
+    from minihop.errors import JobCancelled as JobCancelled
+    from minihop.errors import JobError as JobError
+    from minihop.errors import JobFailed as JobFailed
+    from minihop.errors import MinihopError as MinihopError
+    from minihop.inputs.base import Source as Source
+    from minihop.inputs.items import Input as Input
+    from minihop.inputs.items import items as items
+    from minihop.inputs.points import points as points
+    from minihop.inputs.rows import rows as rows
+    from minihop.inputs.text import text as text
+    from minihop.job import Context as Context
+    from minihop.job import Job as Job
+    from minihop.machines.messages import Event as Event
+    from minihop.runtime.inline import inline as inline
+    from minihop.runtime.local import local as local
+    from minihop.runtime.local import run as run
+    from minihop.shipping.shared import Shared as Shared
+
+# Every process of an engine imports this package, and needs a different part of it. Importing each
+# name when it is first used takes a third off the time to start.
+_NAMES = {
+    "minihop.client.engine": ["Engine"],
+    "minihop.client.plan": ["Cached"],
+    "minihop.client.result": ["Result"],
+    "minihop.client.run": ["Run"],
+    "minihop.errors": ["InputError", "JobCancelled", "JobError", "JobFailed", "MinihopError"],
+    "minihop.inputs.base": ["Source"],
+    "minihop.inputs.items": ["Input", "items"],
+    "minihop.inputs.points": ["points"],
+    "minihop.inputs.rows": ["rows"],
+    "minihop.inputs.text": ["text"],
+    "minihop.job": ["Context", "Job"],
+    "minihop.machines.messages": ["Event"],
+    "minihop.runtime.inline": ["inline"],
+    "minihop.runtime.local": ["local", "run"],
+    "minihop.shipping.shared": ["Shared"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+if not TYPE_CHECKING:  # A type checker should still catch a misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'minihop' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(_MODULE_OF[name]), name))
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -8,7 +8,6 @@ from typing import Any
 
 from minihop.inputs.base import MB, NewPath, Piece, Source
 from minihop.inputs.items import items
-from minihop.inputs.points import points
 from minihop.machines.messages import Split
 from minihop.shipping.parcel import Packer
 
@@ -40,6 +39,8 @@ def as_source(source: Any) -> Source:
             f"say how to read {source!r}: wrap it in minihop.text, minihop.rows or minihop.points"
         )
     if getattr(source, "ndim", None) == 2:
+        from minihop.inputs.points import points
+
         return points(source)
     if isinstance(source, Iterable) and not isinstance(source, Mapping):
         return items(source)
@@ -66,6 +67,8 @@ def plan(source: Any, new_path: NewPath, packer: Packer) -> list[Split]:
 
 
 def default_reducers(splits: list[Split]) -> int:
-    """Two for a small input, so that a job which assumes one fails early. Never a matter of workers."""
+    """Never a matter of workers. At least two, so that a job which assumes one fails early. Then many,
+    because a small partition is reduced within the processor's cache, and a large one not even in memory."""
     size = sum(split.size for split in splits)
-    return 2 if size < 16 * MB else min(256, 4 * -(-size // (256 * MB)))
+    wanted = max(2, min(32, size // (4 * MB)), min(1024, size // (64 * MB)))
+    return 1 << wanted.bit_length() - 1

@@ -16,7 +16,7 @@ from typing import Any
 
 import msgpack
 
-from minihop.data.keys import is_numpy_scalar
+from minihop.data.keys import is_numpy_scalar, with_any_str
 from minihop.errors import JobError, MinihopError, Unsupported
 
 # A column of tuples up to this long is stored as one column for each position, which msgpack packs
@@ -65,10 +65,13 @@ class Codec:
             raise MinihopError(f"a block of {len(block)} bytes is cut short or damaged: {error}") from None
 
     def _pack(self, item: Any) -> bytes:
-        packer = msgpack.Packer(
-            default=self._extend, strict_types=True, unicode_errors="surrogatepass", buf_size=256
-        )
-        return packer.pack(item)  # type: ignore[no-any-return]
+        def pack(errors: str | None) -> Any:
+            packer = msgpack.Packer(
+                default=self._extend, strict_types=True, unicode_errors=errors, buf_size=256
+            )
+            return packer.pack(item)
+
+        return with_any_str(pack)  # type: ignore[no-any-return]
 
     def _unpack(self, data: bytes) -> Any:
         return msgpack.unpackb(

@@ -7,13 +7,15 @@ every decision is made on that form. Nothing here uses hash(), which differs bet
 import reprlib
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import msgpack
 
 from minihop.errors import Unsupported
+
+T = TypeVar("T")
 
 _ALREADY_CANONICAL = {type(None), int, str, bytes}
 _TYPE_ORDER: dict[type, int] = {type(None): 0, bool: 1, int: 1, float: 1, str: 2, bytes: 3}
@@ -48,8 +50,20 @@ def canonical_keys(keys: Sequence[Any]) -> Sequence[Any]:
 
 def partitions_of(keys: Sequence[Any], partitions: int) -> list[int]:
     """Hash canonical keys to partitions, alike in every process and on every host."""
-    packer = msgpack.Packer(default=hex, unicode_errors="surrogatepass")  # hex: ints past 64 bits
-    return [checksum % partitions for checksum in map(zlib.crc32, map(packer.pack, keys))]
+
+    def hashed(errors: str | None) -> list[int]:
+        packer = msgpack.Packer(default=hex, unicode_errors=errors)  # hex is for ints past 64 bits.
+        return [checksum % partitions for checksum in map(zlib.crc32, map(packer.pack, keys))]
+
+    return with_any_str(hashed)
+
+
+def with_any_str(pack: Callable[[str | None], T]) -> T:
+    """Pack strs that may hold lone surrogates, as file names can. Allowing for them halves the speed."""
+    try:
+        return pack(None)
+    except UnicodeEncodeError:
+        return pack("surrogatepass")
 
 
 def rank(item: Any) -> tuple[int, Any]:

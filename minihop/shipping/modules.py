@@ -5,7 +5,6 @@ The rule: a task imports the source that was on the client's disk when its job w
 
 import dis
 import functools
-import importlib.abc
 import importlib.machinery
 import importlib.util
 import linecache
@@ -101,7 +100,7 @@ def _read(path: str) -> bytes:
         return file.read()
 
 
-class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class Importer:
     """Imports shipped modules in a worker, ahead of any of the same name on its disk."""
 
     def __init__(self) -> None:
@@ -126,9 +125,12 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return importlib.util.spec_from_file_location(
             name,
             self.modules[name].path,
-            loader=self,
+            loader=self,  # type: ignore[arg-type]
             submodule_search_locations=[folder] if file == "__init__.py" else None,
         )
+
+    def create_module(self, spec: object) -> None:
+        """Ask for an ordinary module."""
 
     def exec_module(self, module: ModuleType) -> None:
         shipped = self.modules[module.__name__]

@@ -19,6 +19,7 @@ from minihop.tasks.groups import Groups
 
 # Without a combiner nothing is gained by waiting, so a spill leaves as soon as it is worth a message.
 _RIPE = 2 << 20
+_RIPE_PER_PARTITION = 256 << 10
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Buffer:
         return len(self.keys)
 
     def is_ripe(self) -> bool:
-        return self.nbytes > _RIPE
+        return self.nbytes > max(_RIPE, _RIPE_PER_PARTITION * self.partitions)
 
     def is_full(self) -> bool:
         return self.nbytes > self.budget

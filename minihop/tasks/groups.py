@@ -4,6 +4,8 @@ The rule: a key keeps its first spelling, and its values the order in which they
 """
 
 from collections import Counter, defaultdict, deque
+from operator import itemgetter
+from types import GeneratorType
 from typing import Any
 
 from minihop.data.keys import canonical_keys
@@ -25,9 +27,10 @@ class Groups:
     def add(self, pairs: Handful) -> None:
         known = len(self.values)
         try:
-            # `self.values[key].append(value)` for each pair, but in C. Finding all the lists first
-            # lets the processor wait for many cache misses at once.
-            deque(map(list.append, list(map(self.values.__getitem__, pairs.keys)), pairs.values), 0)
+            # `self.values[key].append(value)` for each pair, but in C. Finding all the lists first lets
+            # the processor wait for several cache misses at once. (The extra key ensures a tuple.)
+            lists = itemgetter(*pairs.keys, pairs.keys[0])(self.values)
+            deque(map(list.append, lists, pairs.values), 0)
         except TypeError:
             canonical_keys(pairs.keys)  # Names the key that cannot be hashed.
             raise
@@ -60,7 +63,8 @@ class Groups:
                 combined += values
                 continue
             try:
-                for pair in yielded("combiner", combiner(key, values)):
+                result = combiner(key, values)
+                for pair in result if type(result) is GeneratorType else yielded("combiner", result):
                     if type(pair) is not tuple or len(pair) != 2 or pair[0] is not key:
                         _check_combined(key, pair)
                     keys.append(key)

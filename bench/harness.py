@@ -1,0 +1,123 @@
+"""Runs the sides of a benchmark in turn, each in a process of its own, and checks that they agree."""
+
+import multiprocessing
+import statistics
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+
+@dataclass
+class Setting:
+    folder: Path  # For the generated input.
+    seed: int
+    scale: float
+    workers: int
+
+    def scaled(self, count):
+        return max(1, round(count * self.scale))
+
+
+@dataclass
+class Row:
+    """A side is a generator function of a Setting. It sets up, yields a function to time, and tidies up.
+    That function returns the answer. `must` is the least ratio of the first peer's time to minihop's."""
+
+    name: str
+    prepare: Callable
+    minihop: Callable
+    peers: dict[str, Callable]
+    must: float
+    digest: Callable = dict  # Makes answers comparable, after the clock has stopped.
+    agree: Callable = lambda ours, theirs: ours == theirs
+    repeats: int = 1  # Of a job that is too quick to time once.
+
+
+@dataclass
+class Measured:
+    seconds: list[float] = field(default_factory=list)
+    largest: int = 0  # The peak memory of the largest process...
+    total: int = 0  # ... and the sum of all their peaks.
+
+    def ratio_to(self, ours):
+        return statistics.median(
+            theirs / mine for theirs, mine in zip(self.seconds, ours.seconds, strict=True)
+        )
+
+
+def peaks():
+    """The peak resident bytes of this process and of each descendant. Linux keeps them; elsewhere, the
+    present ones stand in."""
+    found = []
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.Error, OSError, IndexError):
+            if psutil.LINUX:
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                found.append(int(status.split("VmHWM:")[1].split()[0]) * 1024)
+            else:
+                found.append(process.memory_info().rss)
+    return found
+
+
+def measure(row, setting, rounds):
+    """Return each side's measurements. The first round warms up, and is not counted."""
+    spawn = multiprocessing.get_context("spawn")
+    sides = row.peers | {"minihop": row.minihop}
+    results = {name: Measured() for name in sides}
+    pipes, processes = {}, []
+    try:
+        row.prepare(setting)
+        for name, side in sides.items():
+            pipes[name], theirs = spawn.Pipe()
+            processes.append(
+                spawn.Process(target=_serve, args=(theirs, side, setting, row.digest, row.repeats))
+            )
+            processes[-1].start()
+            theirs.close()
+            _reply(name, pipes[name])
+        for round in range(rounds + 1):
+            answers = {}
+            for name, pipe in pipes.items():
+                pipe.send(True)
+                seconds, answers[name], memory = _reply(name, pipe)
+                if round:
+                    results[name].seconds.append(seconds)
+                results[name].largest, results[name].total = max(memory), sum(memory)
+            for name in row.peers:
+                if not row.agree(answers["minihop"], answers[name]):
+                    raise SystemExit(f"{row.name}: minihop and {name} disagree")
+    finally:
+        for pipe in pipes.values():
+            pipe.close()
+        for process in processes:
+            process.join()
+    return results
+
+
+def _reply(name, pipe):
+    reply = pipe.recv()
+    if isinstance(reply, str):
+        raise SystemExit(f"{name} failed:\n{reply}")
+    return reply
+
+
+def _serve(pipe, side, setting, digest, repeats):
+    try:
+        with contextmanager(side)(setting) as work, suppress(EOFError):
+            pipe.send(None)
+            while pipe.recv():
+                times = []
+                for _ in range(repeats):
+                    answer = None  # The last one's memory is not this one's.
+                    began = time.perf_counter()
+                    answer = work()
+                    times.append(time.perf_counter() - began)
+                memory = getattr(work, "peaks", peaks)()
+                pipe.send((statistics.median(times), digest(answer), memory))
+    except Exception:
+        pipe.send(traceback.format_exc())

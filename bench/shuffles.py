@@ -1,0 +1,102 @@
+"""Jobs that read text and shuffle many keys. Each side ends with all the pairs in its own process."""
+
+import statistics
+from functools import partial
+from operator import add
+
+import minihop
+from bench import data, peers
+from bench.harness import Row
+from examples import wordcount, wordcount_batch
+
+
+class Median(minihop.Job):
+    def mapper(self, offset, line):
+        key, value = line.split("\t")
+        yield key, int(value)
+
+    def reducer(self, key, values):
+        yield key, statistics.median(values)
+
+
+def with_minihop(job, file, setting):
+    with minihop.local(setting.workers) as engine:
+        yield lambda: list(engine.run(job, minihop.text(setting.folder / file)))
+
+
+def with_snapshots(setting):
+    def count():
+        run = engine.submit(wordcount.WordCount(), minihop.text(setting.folder / "words.txt"), snapshots=0.25)
+        *early, last = (list(snapshot) for snapshot in run.snapshots())
+        if len(early) < 3:
+            raise RuntimeError(f"only {len(early)} of three early snapshots came")
+        return last
+
+    with minihop.local(setting.workers) as engine:
+        yield count
+
+
+def count_with_rdd(setting):
+    def count():
+        lines = spark.sparkContext.textFile(str(setting.folder / "words.txt"))
+        pairs = lines.flatMap(lambda line: ((word, 1) for word in line.split()))
+        return pairs.reduceByKey(add, setting.workers).collect()
+
+    with peers.spark(setting.workers) as spark:
+        yield count
+
+
+def count_with_dataframe(setting):
+    from pyspark.sql.functions import explode, split
+
+    def count():
+        lines = spark.read.text(str(setting.folder / "words.txt"))
+        return _pairs(
+            lines.select(explode(split("value", " ")).alias("word")).groupBy("word").count().toArrow()
+        )
+
+    with peers.spark(setting.workers) as spark:
+        yield count
+
+
+def count_with_duckdb(setting):
+    import duckdb
+
+    query = """
+        select word, count(*) from (
+            select unnest(string_split(line, ' ')) as word
+            from read_csv(?, columns = {'line': 'varchar'}, header = false, auto_detect = false)
+        ) group by word"""
+    with duckdb.connect(config={"threads": setting.workers}) as database:
+        database.execute("set enable_progress_bar = false")
+        yield lambda: database.execute(query, [str(setting.folder / "words.txt")]).fetchall()
+
+
+def median_with_rdd(setting):
+    def parse(line):
+        key, value = line.split("\t")
+        return key, int(value)
+
+    def medians():
+        pairs = spark.sparkContext.textFile(str(setting.folder / "readings.txt")).map(parse)
+        return pairs.groupByKey(setting.workers).mapValues(statistics.median).collect()
+
+    with peers.spark(setting.workers) as spark:
+        yield medians
+
+
+def _pairs(table):
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+
+def rows():
+    by_record = partial(with_minihop, wordcount.WordCount(), "words.txt")
+    by_batch = partial(with_minihop, wordcount_batch.WordCount(), "words.txt")
+    batch_peers = {"Spark DataFrame": count_with_dataframe, "DuckDB": count_with_duckdb}
+    medians = partial(with_minihop, Median(), "readings.txt")
+    return [
+        Row("wordcount", data.words, by_record, {"PySpark RDD": count_with_rdd}, 1.7),
+        Row("wordcount-batch", data.words, by_batch, batch_peers, 2),
+        Row("group", data.readings, medians, {"PySpark RDD": median_with_rdd}, 2),
+        Row("snapshots", data.words, with_snapshots, {"no snapshots": by_record}, 1 / 1.25),
+    ]
