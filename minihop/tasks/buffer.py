@@ -47,6 +47,9 @@ class Buffer:
         self.values: list[Any] = []
         self.nbytes = 0
 
+    def begin_step(self) -> None:
+        """Note that the pairs to come are of other records than those so far."""
+
     def add(self, method: str, pairs: Handful) -> None:
         if method not in self.methods:
             self.methods.append(method)
@@ -117,22 +120,48 @@ class Buffer:
 
 
 class CombiningBuffer(Buffer):
-    """Pairs grouped by key. The longer they are held back, the more the combiner makes of them."""
+    """Pairs grouped by key. The longer they are held back, the more the combiner makes of them.
+
+    A batch mapper has often combined its own batch. So a first batch stays as it came for as long as it
+    shows no key twice, and is grouped only if more follows.
+    """
 
     def __init__(self, job: Job, codec: Codec, budget: int, partitions: int) -> None:
         super().__init__(job, codec, budget, partitions)
         self.groups = Groups(job, budget)
+        self.steps = 0
 
     def __len__(self) -> int:
-        return len(self.groups.values)
+        return len(self.keys) + len(self.groups)
+
+    def begin_step(self) -> None:
+        self.steps += 1
+
+    def is_ripe(self) -> bool:
+        return False
 
     def is_full(self) -> bool:
-        return self.groups.overflows()
+        return super().is_full() or self.groups.overflows()
 
     def _keep(self, pairs: Handful) -> None:
+        if self.steps == 1 and not self.groups and _all_differ(pairs.keys):
+            super()._keep(pairs)
+            return
+        if self.keys:
+            self.groups.add(Handful.of(*super()._drain()))
         self.groups.add(pairs)
 
     def _drain(self) -> tuple[list[Any], list[Any]]:
+        self.steps = 0
+        if not self.groups:
+            return super()._drain()
         if "combiner" not in self.methods:
             self.methods.append("combiner")
         return self.groups.drain_combined()
+
+
+def _all_differ(keys: list[Any]) -> bool:
+    try:
+        return len(set(keys)) == len(keys)
+    except TypeError:
+        return False  # Grouping will name the key that cannot be hashed.

@@ -4,7 +4,9 @@ The rule: a key keeps its first spelling, and its values the order in which they
 """
 
 from collections import Counter, defaultdict, deque
-from operator import itemgetter
+from collections.abc import Iterator
+from itertools import repeat
+from operator import is_, itemgetter
 from types import GeneratorType
 from typing import Any
 
@@ -17,25 +19,33 @@ _BYTES_PER_GROUP = 150  # A dict entry and a short list.
 
 
 class Groups:
+    """A list of values for each key. But while all values are one object, as when a mapper counts by
+    yielding 1, a tally of the keys says as much, and is quicker to keep."""
+
     def __init__(self, job: Job, budget: int) -> None:
         self.job = job
         self.budget = budget
         self.combiner = hook(job, "combiner")
-        self.values: defaultdict[Any, list[Any]] = defaultdict(list)
-        self.nbytes = 0
+        self._clear()
+
+    def __len__(self) -> int:
+        return len(self.lists) + len(self.tally)
 
     def add(self, pairs: Handful) -> None:
-        known = len(self.values)
+        known = len(self)
+        if not known:
+            self.only_value = pairs.values[0]
         try:
-            # `self.values[key].append(value)` for each pair, but in C. Finding all the lists first lets
-            # the processor wait for several cache misses at once. (The extra key ensures a tuple.)
-            lists = itemgetter(*pairs.keys, pairs.keys[0])(self.values)
-            deque(map(list.append, lists, pairs.values), 0)
+            if not self.lists and all(map(is_, pairs.values, repeat(self.only_value))):
+                self.tally.update(pairs.keys)
+            else:
+                self._append(pairs)
         except TypeError:
             canonical_keys(pairs.keys)  # Names the key that cannot be hashed.
             raise
-        new = len(self.values) - known
-        self.nbytes += pairs.value_bytes + new * (_BYTES_PER_GROUP + pairs.key_bytes // len(pairs.keys))
+        self.pairs += len(pairs.keys)
+        group_bytes = _BYTES_PER_GROUP + pairs.key_bytes // len(pairs.keys)
+        self.nbytes += pairs.value_bytes + (len(self) - known) * group_bytes
 
     def overflows(self) -> bool:
         """Whether the groups must leave memory. Combining is tried first, and must free half of it."""
@@ -47,7 +57,8 @@ class Groups:
         return self.nbytes > self.budget
 
     def drain(self) -> dict[Any, list[Any]]:
-        groups, self.values, self.nbytes = self.values, defaultdict(list), 0
+        groups = self.lists or dict(self._tallied())
+        self._clear()
         return groups
 
     def drain_combined(self) -> tuple[list[Any], list[Any]]:
@@ -57,7 +68,7 @@ class Groups:
         counters, context.counters = context.counters, Counter()
         combiner = self.combiner
         keys, combined = [], []
-        for key, values in self.drain().items():
+        for key, values in self.lists.items() or self._tallied():
             if len(values) == 1:
                 keys.append(key)
                 combined += values
@@ -73,7 +84,26 @@ class Groups:
                 error.add_note(f"while combining the key {brief.repr(key)}")
                 raise
         context.counters = counters
+        self._clear()
         return keys, combined
+
+    def _append(self, pairs: Handful) -> None:
+        if self.tally:
+            self.lists.update(self._tallied())
+            self.tally.clear()
+        # `self.lists[key].append(value)` for each pair, but in C. Finding all the lists first lets the
+        # processor wait for several cache misses at once. (The extra key makes sure of a tuple.)
+        lists = itemgetter(*pairs.keys, pairs.keys[0])(self.lists)
+        deque(map(list.append, lists, pairs.values), 0)
+
+    def _tallied(self) -> Iterator[tuple[Any, list[Any]]]:
+        return zip(self.tally, map([self.only_value].__mul__, self.tally.values()), strict=True)
+
+    def _clear(self) -> None:
+        self.lists: defaultdict[Any, list[Any]] = defaultdict(list)
+        self.tally: Counter[Any] = Counter()
+        self.only_value = None
+        self.pairs = self.nbytes = 0
 
 
 def _check_combined(key: Any, pair: Any) -> None:

@@ -43,6 +43,7 @@ def run_map(job: Job, batches: Iterable[Batch], buffer: Buffer, pace: Pace, skip
             elif position:
                 yield position
             stop = len(batch) if mapper.takes_batches else pace.next_step(batch, start, read)
+            buffer.begin_step()
             yield from fill(buffer, mapper.name, mapper.map(batch, start, stop))
             start = stop
         read += batch.size

@@ -73,8 +73,9 @@ class Sorter:
 
     def _write_run(self) -> None:
         """Write blocks of equally many values. A long group goes on in the next block."""
-        total = sum(map(len, self.memory.values.values()))
-        per_block = max(1, total * self.budget // _BLOCKS_PER_BUDGET // max(1, self.memory.nbytes))
+        per_block = max(
+            1, self.memory.pairs * self.budget // _BLOCKS_PER_BUDGET // max(1, self.memory.nbytes)
+        )
         first = len(self.spool)
         keys, counts, values = [], [], list[Any]()
         for key, group in self._drain_sorted():
