@@ -49,7 +49,7 @@ class Clusters:
         return float(max(0.0, within) + between) / float(self.weights.sum() * self.centers.shape[1])
 
 
-def assign(job: minihop.Job, points: Array, centers: Array) -> tuple[Array, Array, Array]:
+def assign(job: minihop.Job, points: Array, centers: Array) -> tuple[Array, Array]:
     """Call the kernel on a job's batch. Only mappers import it: loading numba takes half a second."""
     from . import kernels
 
@@ -58,7 +58,7 @@ def assign(job: minihop.Job, points: Array, centers: Array) -> tuple[Array, Arra
             f"the points have {points.shape[1]} dimensions and the centres {centers.shape[1]}; "
             "choose the same columns for both"
         )
-    labels, distances, totals = kernels.assign(points, job.context.weights, centers)
+    labels, totals = kernels.assign(points, job.context.weights, centers)
     if not np.isfinite(totals).all():
         raise minihop.InputError("the points' squared distances overflow; scale the data down")
-    return labels, distances, totals
+    return labels, totals

@@ -18,7 +18,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 Floats = NDArray[np.floating[Any]]
 
 _TILE = 240  # Points at a time: they stay in cache, and rows of this length do not collide in it.
-_ABREAST = 4  # Centres compared in one pass over a tile.
+_ABREAST = 4  # Centres, or axes, in one pass over a tile. The compiler unrolls a loop of this length.
+_WIDEST_BY_HAND = 12  # With so few axes, BLAS takes longer to pack a tile than to multiply it.
 
 
 def _compiled(function: F) -> F:
@@ -28,26 +29,27 @@ def _compiled(function: F) -> F:
 
 def assign(
     points: Floats, weights: Floats | None, centers: Floats
-) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """Give each of (n, d) points to the nearest of (k, d) centres.
 
-    Returns the n labels, the n squared distances, and (k, 3 + d) totals. A row of those has the number
-    of points, their weight, their weighted squared distance, and their weighted offsets from the centre.
-    Offsets, unlike raw sums, do not cancel when the points lie far from the origin.
+    Returns the n labels, and (k, 3 + d) totals. A row of those has the number of points, their weight,
+    their weighted squared distance, and their weighted offsets from the centre. Offsets, unlike raw sums,
+    do not cancel when the points lie far from the origin.
     """
     k, d = centers.shape
     middle = centers.mean(axis=0)
     scale = 1 / (np.linalg.norm(centers - middle, axis=1).max() or 1)
     near = (centers - middle) * scale
     # |x - c|² = |x|² - 2 x·c + |c|², and |x|² is the same for all c. The tile's last row is all ones.
-    screen = np.zeros((k + -k % _ABREAST, d + 1), np.float32)
-    screen[:k, :d], screen[:k, d], screen[k:, d] = -2 * near, (near**2).sum(axis=1), np.finfo(np.float32).max
-    labels, distances, totals = np.empty(len(points), np.int32), np.empty(len(points)), np.zeros((k, 3 + d))
+    screen = np.zeros((k + -k % _ABREAST, d + -d % _ABREAST + 1), np.float32)
+    screen[:k, :d], screen[:k, -1] = -2 * near, (near**2).sum(axis=1)
+    screen[k:, -1] = np.finfo(np.float32).max
+    labels, totals = np.empty(len(points), np.uint32), np.zeros((k, 3 + d))
     weights = np.empty(0) if weights is None else weights
     # Read-only, whatever they were: numba would compile the kernel again for each other mix.
     points, weights, centers = map(_frozen, (points, weights, centers))
-    _assign(points, weights, centers, middle, scale, screen, labels, distances, totals)
-    return labels, distances, totals
+    _assign(points, weights, centers, middle, scale, screen, labels, totals)
+    return labels.view(np.int32), totals
 
 
 def _frozen(array: Floats) -> Floats:
@@ -58,48 +60,66 @@ def _frozen(array: Floats) -> Floats:
 
 @_compiled
 def _assign(
-    points: Any,
-    weights: Any,
-    centers: Any,
-    middle: Any,
-    scale: float,
-    screen: Any,
-    labels: Any,
-    distances: Any,
-    totals: Any,
+    points: Any, weights: Any, centers: Any, middle: Any, scale: float, screen: Any, labels: Any, totals: Any
 ) -> None:
     d = points.shape[1]
-    tile = np.ones((d + 1, _TILE), np.float32)
+    tile = np.ones((screen.shape[1], _TILE), np.float32)
     scores = np.empty((len(screen), _TILE), np.float32)
     best, second = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
-    winner = np.empty(_TILE, np.uint32)
-    doubt = np.empty(_TILE, np.float32)
+    winner, doubt = np.empty(_TILE, np.uint32), np.empty(_TILE, np.float32)
     # Each score is off by at most (d + 3) roundings of 2|x||c| + |c|², which is below |x|² + 2.
     rounding = np.float32(2 * (d + 4) * 2.0**-24)
     for start in range(0, len(points), _TILE):
-        block = points[start : start + _TILE]
+        block, chosen = points[start : start + _TILE], labels[start : start + _TILE]
         for i in range(_TILE):
             doubt[i] = 2 * rounding
         for axis in range(d):
+            origin = middle[axis]
             for i in range(len(block)):
-                tile[axis, i] = (block[i, axis] - middle[axis]) * scale
+                tile[axis, i] = (block[i, axis] - origin) * scale
             for i in range(_TILE):
                 doubt[i] += rounding * tile[axis, i] * tile[axis, i]
-        np.dot(screen, tile, scores)
+        if d <= _WIDEST_BY_HAND:
+            _multiply(screen, tile, scores)
+        else:
+            np.dot(screen, tile, scores)
         _two_least(scores, best, second, winner)
+        doubtful = 0
         for i in range(len(block)):
+            chosen[i] = winner[i]
+            doubtful += not second[i] - best[i] > doubt[i]
+        for i in range(len(block) if doubtful else 0):
             if not second[i] - best[i] > doubt[i]:
-                winner[i] = _nearest(block, i, centers)
-        for i in range(len(block)):
-            j, weight, distance = winner[i], weights[start + i] if len(weights) else 1.0, 0.0
-            for axis in range(d):
-                offset = block[i, axis] - centers[j, axis]
-                distance += offset * offset
-                totals[j, 3 + axis] += weight * offset
-            totals[j, 0] += 1
-            totals[j, 1] += weight
-            totals[j, 2] += weight * distance
-            labels[start + i], distances[start + i] = j, distance
+                chosen[i] = _nearest(block, i, centers)
+        _add_up(block, weights[start : start + _TILE], chosen, centers, totals)
+
+
+@_compiled
+def _multiply(screen: Any, tile: Any, scores: Any) -> None:
+    """scores = screen @ tile, for two rows and a few axes at a time, which is what the registers hold."""
+    ones = len(tile) - 1
+    for row in range(0, len(screen), 2):
+        for axis in range(0, ones, _ABREAST):
+            for i in range(_TILE):
+                for j in range(2):
+                    score = scores[row + j, i] if axis else screen[row + j, ones]
+                    for a in range(_ABREAST):
+                        score += screen[row + j, axis + a] * tile[axis + a, i]
+                    scores[row + j, i] = score
+
+
+@_compiled
+def _add_up(points: Any, weights: Any, labels: Any, centers: Any, totals: Any) -> None:
+    d = points.shape[1]
+    for i in range(len(points)):
+        j, weight, distance = labels[i], weights[i] if len(weights) else 1.0, 0.0
+        for axis in range(d):
+            offset = points[i, axis] - centers[j, axis]
+            distance += offset * offset
+            totals[j, 3 + axis] += weight * offset
+        totals[j, 0] += 1
+        totals[j, 1] += weight
+        totals[j, 2] += weight * distance
 
 
 @_compiled

@@ -25,7 +25,7 @@ class LloydStep(minihop.Job):
     centers: Array
 
     def batch_mapper(self, points: Array) -> Iterator[tuple[int, Array]]:
-        _, _, totals = assign(self, points, self.centers)
+        _, totals = assign(self, points, self.centers)
         for first in range(0, len(totals), _CLUSTERS_PER_KEY):
             yield first, totals[first : first + _CLUSTERS_PER_KEY]
 
@@ -41,7 +41,7 @@ class Assign(minihop.Job):
     with_labels: bool
 
     def batch_mapper(self, points: Array) -> Iterator[tuple[str, Array]]:
-        labels, _, totals = assign(self, points, self.centers)
+        labels, totals = assign(self, points, self.centers)
         yield "totals", totals
         if self.with_labels:
             places = [index - earlier for earlier, index in enumerate(self.context.skipped)]

@@ -48,7 +48,9 @@ class Farthest(minihop.Job):
         if self.centers is None:
             labels, distances = np.zeros(len(points), np.int32), np.zeros(len(points))
         else:
-            labels, distances, _ = assign(self, points, self.centers)
+            labels, _ = assign(self, points, self.centers)
+            offsets = points - self.centers.take(labels, axis=0)
+            distances = np.einsum("ij,ij->i", offsets, offsets)
         yield None, Picked(points, weights, labels, *self.rate(weights, distances)).best(self.count)
 
     def rate(self, weights: Array, distances: Array) -> tuple[Array, Array]:
