@@ -80,7 +80,7 @@ def kmeans(
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, metavar="N")
 @engine_options
 def demo(count: int, seed: int, start_engine: Callable[[], minihop.Engine]) -> None:
-    """Generate clouds of points, and watch k-means move its centres from one corner into them.
+    """Generate clouds of points, and watch k-means move its centres from the middle into them.
 
     Every iteration is a MapReduce job. On a terminal there is a short pause after each.
     """
@@ -94,7 +94,8 @@ def demo(count: int, seed: int, start_engine: Callable[[], minihop.Engine]) -> N
         clouds = grid + rng.uniform(-2, 2, grid.shape)
         points = clouds[rng.integers(_DEMO_CLUSTERS, size=count)] + rng.normal(0, 1.1, (count, 2))
         click.echo(f"Clustering {count:,} points. The very first run also compiles the kernel.", err=True)
-        model = KMeans(_DEMO_CLUSTERS, init=grid / 4, compute_labels=False, engine=engine)
+        huddle = 0.4 * grid + 0.6 * grid.mean(axis=0)
+        model = KMeans(_DEMO_CLUSTERS, init=huddle, compute_labels=False, engine=engine)
         _fit(model, engine.cache(minihop.points(points)), _DEMO_PAUSE)
     _print_result(model, ["x", "y"], as_json=False)
 

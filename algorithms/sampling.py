@@ -51,9 +51,9 @@ class Farthest(minihop.Job):
             labels, _ = assign(self, points, self.centers)
             offsets = points - self.centers.take(labels, axis=0)
             distances = np.einsum("ij,ij->i", offsets, offsets)
-        yield None, Picked(points, weights, labels, *self.rate(weights, distances)).best(self.count)
+        yield None, Picked(points, weights, labels, *self.rate(weights, labels, distances)).best(self.count)
 
-    def rate(self, weights: Array, distances: Array) -> tuple[Array, Array]:
+    def rate(self, weights: Array, labels: Array, distances: Array) -> tuple[Array, Array]:
         """Return each point's importance and its priority."""
         return distances, distances * (weights > 0)
 
@@ -65,16 +65,20 @@ class Farthest(minihop.Job):
 class Sample(Farthest):
     """A random sample, by priority sampling: a point's chance follows its importance.
 
-    That is its weight, times 1 + its squared distance to the centres over the `typical` one, if there
-    are centres. So a small, distant cluster is not missed.
+    That is its weight. With centres, it is multiplied by the `rarity` of the point's cluster plus its
+    squared distance over the `typical` one. So a small, distant cluster is not missed, whether or not a
+    centre lies in it.
     """
 
     seed: int
     typical: float = 1.0
+    rarity: Array | None = None
 
-    def rate(self, weights: Array, distances: Array) -> tuple[Array, Array]:
+    def rate(self, weights: Array, labels: Array, distances: Array) -> tuple[Array, Array]:
         rng = np.random.default_rng([self.seed, int(self.context.rng.integers(1 << 63))])
-        importance = weights * (1 + distances / self.typical)
+        importance = weights * (
+            (1 if self.rarity is None else self.rarity[labels]) + distances / self.typical
+        )
         return importance, importance / (1 - rng.random(len(weights)))
 
     def stand_ins(self, picked: Picked) -> tuple[Array, Array]:

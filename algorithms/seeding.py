@@ -12,7 +12,7 @@ import numpy as np
 
 import minihop
 
-from .clusters import Array
+from .clusters import Array, Clusters
 from .sampling import Picked, Sample
 
 _SAMPLE = 10_000
@@ -23,6 +23,7 @@ _SAMPLE_PER_CENTER = 10
 class Seeds:
     centers: Array  # Fewer than were asked for, if the sample has no more distinct points.
     typical: float  # The mean squared distance to them.
+    rarity: Array  # The mean weight of their clusters, over each one's own.
     saw_all: bool
 
 
@@ -31,16 +32,21 @@ class PlusPlus(Sample):
     k: int = 1
 
     def reducer(self, key: None, offers: Iterable[Picked]) -> Iterator[tuple[None, Any]]:
+        from . import kernels
+
         for _, picked in super().reducer(key, offers):
             if len(picked.points):
                 points, weights = self.stand_ins(picked)
-                chosen, cost = plus_plus(points, weights, self.k, np.random.default_rng(self.seed))
-                yield key, Seeds(points[chosen], cost / weights.sum(), len(picked.points) < self.count)
+                chosen = plus_plus(points, weights, self.k, np.random.default_rng(self.seed))
+                centers = points[chosen].astype(np.float64)
+                found = Clusters(centers, kernels.assign(points, weights, centers)[1])
+                rarity = found.weights.mean() / found.weights
+                yield key, Seeds(centers, found.ssq / weights.sum(), rarity, len(picked.points) < self.count)
 
 
-def plus_plus(points: Array, weights: Array, k: int, rng: np.random.Generator) -> tuple[list[int], float]:
+def plus_plus(points: Array, weights: Array, k: int, rng: np.random.Generator) -> list[int]:
     """Greedy k-means++: draw a few candidates by weight times squared distance, and keep the one that
-    lowers the cost most. Returns the chosen points' indexes and their cost."""
+    lowers the cost most. Returns the chosen points' indexes."""
     from .kernels import distances_to
 
     columns = np.ascontiguousarray(points.T, np.float64)
@@ -53,7 +59,7 @@ def plus_plus(points: Array, weights: Array, k: int, rng: np.random.Generator) -
         outcomes = {int(index): distances_to(columns, int(index), distances) for index in candidates}
         chosen.append(min(outcomes, key=lambda index: float(weights @ outcomes[index])))
         distances = outcomes[chosen[-1]]
-    return chosen, float(weights @ distances)
+    return chosen
 
 
 def first_centers(submit: Callable[..., minihop.Run], method: str, k: int, rng: np.random.Generator) -> Array:
@@ -73,5 +79,5 @@ def first_centers(submit: Callable[..., minihop.Run], method: str, k: int, rng: 
     if not seeds.saw_all:
         # If the rough centres fit their sample exactly, any point that is off them matters most.
         typical = seeds.typical or 1e-30
-        seeds = only(PlusPlus(count, seeds.centers.astype(np.float64), second_seed, typical, k))
-    return seeds.centers.astype(np.float64)
+        seeds = only(PlusPlus(count, seeds.centers, second_seed, typical, seeds.rarity, k))
+    return seeds.centers

@@ -38,4 +38,4 @@ def records(source, tolerate=0):
 def public(name):
     if "MINIHOP_DATA" not in os.environ:
         pytest.skip("set MINIHOP_DATA to the folder of public data")
-    return Path(os.environ["MINIHOP_DATA"], name)
+    return Path(os.environ["MINIHOP_DATA"], name).resolve()

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from reading import batches, new_path, public, records, write
@@ -43,7 +43,6 @@ def parquet(**columns):
     return path
 
 
-@settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(
     array=arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e308, 1e308)),
     delimiter=st.sampled_from([",", ", ", ";", "\t", " ", "   ", " \t"]),

@@ -8,7 +8,7 @@ import sys
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from reading import batches, new_path, public, records, write
 
@@ -27,7 +27,6 @@ def dicts(content, suffix=".csv", **options):
     return [row for _, row in first]
 
 
-@settings(derandomize=True, max_examples=80, deadline=None, database=None)
 @given(
     table=st.lists(st.lists(st.text('a1é ,;"\r\n#\ufeff', max_size=4), min_size=3, max_size=3), max_size=6),
     delimiter=st.sampled_from(",;\t"),
@@ -46,7 +45,8 @@ def test_what_the_csv_module_writes_comes_back_with_its_offsets(table, delimiter
         content += (line.getvalue()[:-2] + end).encode()
     content = content if final else content[: -len(end)]
     path = write(gzip.compress(content) if packed else content)
-    assert records(rows(path, split_size=size, encoding="utf-8")) == expected
+    source = rows(path, split_size=size, encoding="utf-8", delimiter=delimiter, header=True)
+    assert records(source) == expected
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_columns_and_types_are_found_in_any_case():
     found = dicts(
         "Id;Price;N\n007;1,5;\n8;2;3\n", columns=["n", "PRICE", 0], types={"price": float, "n": int}
     )
-    assert found == [{"N": None, "Price": 1.5, "Id": "007"}, {"N": 3, "Price": 2.0, "Id": "8"}]
+    assert found == [{"n": None, "PRICE": 1.5, "Id": "007"}, {"n": 3, "PRICE": 2.0, "Id": "8"}]
 
 
 def test_bad_rows_are_counted_among_the_records_and_left_out():
@@ -153,7 +153,7 @@ def test_json_lines_are_what_json_loads_gives():
     content = "\r\n \n".join(lines)
     assert repr(dicts(content, suffix="")) == repr([json.loads(line) for line in lines])
     assert [key for key, _ in records(rows(write(content, ".jsonl")))] == [content.rindex(x) for x in lines]
-    assert dicts(content, ".jsonl", columns="T") == [{"t": "2020-01-01"}, *[{"t": None}] * 3]
+    assert dicts(content, ".jsonl", columns="T") == [{"T": "2020-01-01"}, *[{"T": None}] * 3]
 
 
 def test_a_batch_of_json_has_every_key_and_no_bad_line():
@@ -171,7 +171,7 @@ def test_parquet_rows_are_keyed_by_index():
     for size in SIZES:
         assert records(rows(path, split_size=size)) == list(enumerate(table.to_pylist()))
     assert len(rows(path, split_size=1).splits(new_path)) == 4
-    assert dicts(gzip.compress(path.read_bytes()), columns="N") == [{"n": n} for n in range(10)]
+    assert dicts(gzip.compress(path.read_bytes()), columns="N") == [{"N": n} for n in range(10)]
     with pytest.raises(InputError, match="not a whole Parquet file"):
         records(rows(write(path.read_bytes()[:-9])))
 

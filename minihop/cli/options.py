@@ -71,8 +71,6 @@ def reading_options(command: Command) -> Command:
     def with_reading(**arguments: Any) -> None:
         names = ["columns", "delimiter", "decimal", "header", "encoding", "split_size"]
         reading = {name: value for name in names if (value := arguments.pop(name)) is not None}
-        if "columns" in reading:
-            reading["columns"] = [name.strip() for name in reading["columns"].split(",")]
         if reading.get("delimiter") in ("\\t", "tab"):
             reading["delimiter"] = "\t"
         command(reading=reading, **arguments)

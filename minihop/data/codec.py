@@ -45,10 +45,14 @@ _COLLECTIONS: dict[type, int] = {
 
 
 class Codec:
-    """Encodes and decodes one job's blocks. `types` are the dataclasses that travel with the job."""
+    """Encodes and decodes one job's blocks. `types` are the dataclasses that travel with the job.
+
+    The codec travels too: a class that is pickled whole forgets its full name, and this remembers it.
+    """
 
     def __init__(self, types: Iterable[type] = ()) -> None:
-        self.types = {_name_of(kind): kind for kind in types}
+        self.names = {kind: _name_of(kind) for kind in types}
+        self.types = {name: kind for kind, name in self.names.items()}
 
     def encode(self, *columns: Sequence[Any]) -> bytes:
         try:
@@ -97,10 +101,11 @@ class Codec:
                 raise Unsupported(f"an array of dtype {value.dtype}; convert it with .tolist()")
             return _Extension.ARRAY, _describe_array(value)
         if dataclasses.is_dataclass(kind):
-            if self.types.setdefault(_name_of(kind), kind) is not kind:
+            name = self.names.get(kind) or _name_of(kind)
+            if self.types.setdefault(name, kind) is not kind:
                 raise Unsupported(f"values of two dataclasses named {kind.__qualname__}; rename one")
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
-            return _Extension.DATACLASS, [_name_of(kind), fields | getattr(value, "__dict__", {})]
+            return _Extension.DATACLASS, [name, fields | getattr(value, "__dict__", {})]
         raise Unsupported(
             f"the {kind.__name__} {reprlib.repr(value)} as a value; convert it to None, a number, a str, "
             "bytes, a tuple, list, dict or set, a numpy array or a dataclass"

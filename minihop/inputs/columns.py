@@ -25,6 +25,7 @@ class Columns:
     source: str  # For messages.
     names: list[str]  # "" for a column without one.
     not_numbers: dict[int, str] = field(default_factory=dict)  # What such a column holds instead.
+    asked_as: dict[int, str] = field(default_factory=dict)  # The user's spelling of a name that was found.
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
@@ -44,8 +45,8 @@ class Columns:
         return positions
 
     def keys(self, positions: list[int]) -> list[str]:
-        """Give the columns' labels as the keys of a dict, in which one would hide its namesake."""
-        keys = [self.labels[position] for position in positions]
+        """Name the columns as the user did, for the keys of a dict, in which one would hide its namesake."""
+        keys = [self.asked_as.get(position, self.labels[position]) for position in positions]
         for key, count in Counter(keys).items():
             if count > 1:
                 raise self._namesakes(key)
@@ -78,6 +79,7 @@ class Columns:
                 found = [position for position in alike if self.names[position] == column] or alike
                 if len(found) > 1:
                     raise self._namesakes(column)
+                self.asked_as[found[0]] = column.strip()
                 return found
             if "," in column:
                 return self.find(column.split(","))

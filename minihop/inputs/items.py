@@ -72,17 +72,17 @@ class _Items(Source):
             block = codec.encode(self.values[start:stop])
         except Unsupported as error:
             raise InputError(f"the input list has {error}") from None
-        return _ItemsPiece(range(start, stop), Extent.append(path, block), tuple(codec.types.values()))
+        return _ItemsPiece(range(start, stop), Extent.append(path, block), codec)
 
 
 @dataclass
 class _ItemsPiece(Piece):
     indexes: range
     extent: Extent
-    types: tuple[type, ...]
+    codec: Codec
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
-        (values,) = Codec(self.types).decode(self.extent.read())
+        (values,) = self.codec.decode(self.extent.read())
         yield Objects(self.indexes, values, self.size, "the input list, item")
 
 

@@ -25,12 +25,15 @@ def pieces(text: TextFile, wanted: Wanted | None, piece_size: int) -> Iterator[P
         yield TextPiece(stop - start, text, start, text.chunks, parse)
 
 
-def _names(text: TextFile, wanted: Wanted) -> list[str] | None:
-    """Look the wanted columns up among the first objects' keys: a slip would give a column of None."""
+def _names(text: TextFile, wanted: Wanted) -> dict[str, str] | None:
+    """Map the wanted columns to keys of the first objects: a slip would give a column of None."""
     sample = next(text.chunks(MB))
     names = _keys(_Objects(sample, len(sample.data), None).values)
     columns = Columns(f"the start of {text.file.name}", names)
-    return [names[position] for position in columns.find(wanted)] if sample.data.strip() else None
+    if not sample.data.strip():
+        return None
+    positions = columns.find(wanted)
+    return {name: names[position] for name, position in zip(columns.keys(positions), positions, strict=True)}
 
 
 def _keys(values: list[dict[str, Any]]) -> list[str]:
@@ -44,7 +47,7 @@ def _starts(data: bytes) -> Iterator[int]:
 class _Objects(TableBatch):
     mutable = True
 
-    def __init__(self, chunk: Chunk, tolerate: int, names: list[str] | None) -> None:
+    def __init__(self, chunk: Chunk, tolerate: int, names: dict[str, str] | None) -> None:
         places, encoding = LinePlaces(chunk, tolerate, _starts), chunk.file.chunk_encoding
         self.values: list[dict[str, Any]] = []
         for index, line in enumerate(line for line in chunk.data.splitlines() if line.strip(b" \t")):
@@ -58,7 +61,9 @@ class _Objects(TableBatch):
                 why = getattr(error, "msg", error)
                 places.reject(index, f"not a JSON object ({why}); write one whole object to a line")
             else:
-                self.values.append(value if names is None else {name: value.get(name) for name in names})
+                self.values.append(
+                    value if names is None else {name: value.get(key) for name, key in names.items()}
+                )
         super().__init__(places, len(chunk.data))
 
     def __len__(self) -> int:

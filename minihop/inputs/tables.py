@@ -32,11 +32,11 @@ class Hints:
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not re.fullmatch(r"[\x01-\t\x0b\x0c\x0e-!#-~]", self.delimiter):
-            raise ValueError(f"delimiter is one ASCII character, such as ';', not {self.delimiter!r}")
+            raise InputError(f"delimiter is one ASCII character, such as ';', not {self.delimiter!r}")
         if self.header is not None and not isinstance(self.header, bool):
-            raise ValueError(f"header is True, False or None, not {self.header!r}")
+            raise InputError(f"header is True, False or None, not {self.header!r}")
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal is '.' or ',', not {self.decimal!r}")
+            raise InputError(f"decimal is '.' or ',', not {self.decimal!r}")
         codecs.lookup(self.encoding or "utf-8")
 
 

@@ -5,6 +5,8 @@ The rule: unpacking gives a fresh object and leaves the user's own classes as th
 
 import dataclasses
 import io
+import linecache
+import marshal
 import pickle
 import sys
 import weakref
@@ -33,6 +35,7 @@ class Packer:
         self.modules: set[str] = set()
         self.definitions: dict[int, Any] = {}  # Classes and functions, by id.
         self.handles: list[Handle] = []
+        self.sources: set[str] = set()  # The files, or notebook cells, of code that is pickled whole.
 
     def pack(self, item: Any, what: str, buffers: Callable[[Any], Any] | None = None) -> bytes:
         # An in-process engine goes through the real pickling too, to refuse what any other would.
@@ -40,10 +43,14 @@ class Packer:
         return self._dump(item, what, self._refer, buffers) if self.same_process else data
 
     def pack_job(self, job: Any) -> bytes:
-        """Pack the job last: with it go all the dataclasses seen so far, for decoding its values."""
+        """Pack the job last: with it go all the dataclasses seen so far, for decoding its values, and the
+        lines of its code, for tracebacks."""
         what = f"the job {type(job).__name__}"
-        data = self.pack((job, types := self.dataclasses()), what)
-        return data if types == self.dataclasses() else self.pack((job, self.dataclasses()), what)
+        data = self.pack((job, Codec(types := self.dataclasses())), what)
+        if types != self.dataclasses():
+            data = self.pack((job, Codec(self.dataclasses())), what)
+        lines = {path: linecache.getlines(path) for path in self.sources if not self.same_process}
+        return pickle.dumps((data, lines))
 
     def dataclasses(self) -> list[type]:
         kinds = (kind for kind in self.definitions.values() if dataclasses.is_dataclass(kind))
@@ -72,6 +79,9 @@ class Packer:
             self.modules.add(item.__name__)
         elif isinstance(item, CodeType):
             self.modules |= imported_by(item)
+            self.sources.add(item.co_filename)
+            return marshal.loads, (marshal.dumps(item),)  # cloudpickle would drop the file's name.
+        return None
 
     def _refer(self, item: Any) -> Any:
         """Unpickled where it was defined, a class would have its methods replaced by frozen copies."""
@@ -82,8 +92,9 @@ class Packer:
 
 
 def unpack_job(data: bytes) -> tuple[Any, Codec]:
-    job, types = pickle.loads(data)
-    return job, Codec(types)
+    data, sources = pickle.loads(data)
+    linecache.cache |= {path: (0, None, lines, path) for path, lines in sources.items()}
+    return pickle.loads(data)  # type: ignore[no-any-return]
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

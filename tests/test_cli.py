@@ -1,0 +1,131 @@
+"""`minihop run`, as a user types it."""
+
+import os
+import signal
+import subprocess
+from collections import Counter
+
+import pytest
+from commands import EXAMPLES, MINIHOP, minihop, on_a_terminal
+from jobs import until
+
+TEXT = "the whale\n the  sea \n\ncafé\n"
+COUNTED = sorted(f"{word}\t{count}" for word, count in Counter(TEXT.split()).items())
+
+JOBS = """
+import os, time, minihop
+
+class Grep(minihop.Job):
+    pattern = "whale"
+    times = 1
+
+    def mapper(self, offset, line):
+        print("read", offset)
+        if self.pattern in line:
+            self.context.count("matches")
+            yield offset, line * self.times
+
+class Slow(minihop.Job):
+    def mapper(self, offset, line):
+        open("started", "w").close()
+        while line == "wait" and not os.path.exists("go"):
+            time.sleep(0.01)
+        yield "[bold]\\x1b[2Jkey", 1
+
+    def reducer(self, key, ones):
+        yield key, sum(ones)
+
+class Join(minihop.Job):
+    def mapper(self, offset, row):
+        yield row["id"], self.context.input
+
+    def reducer(self, key, names):
+        yield key, names
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text(TEXT)
+    (tmp_path / "my jobs.py").write_text(JOBS)
+    (tmp_path / "waits.txt").write_text("line\n" * 99 + "wait\n")
+
+
+@pytest.mark.parametrize("example", ["wordcount.py", "wordcount_batch.py"])
+def test_the_examples_count_words_from_a_file_or_a_pipe(example):
+    assert sorted(minihop("run", EXAMPLES / example, "in.txt").stdout.splitlines()) == COUNTED
+    assert sorted(minihop("run", EXAMPLES / example, "-", input=TEXT).stdout.splitlines()) == COUNTED
+
+
+def test_an_output_folder_is_written_once(tmp_path):
+    command = ["run", EXAMPLES / "wordcount.py", "in.txt", "-o", "out", "--reducers", "3"]
+    assert minihop(*command).stdout == ""
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "part-00000", "part-00001", "part-00002"]
+    assert (
+        sorted(line for part in tmp_path.glob("out/*") for line in part.read_text().splitlines()) == COUNTED
+    )
+    assert "--overwrite" in minihop(*command, status=1).stderr
+    minihop(*command, "--overwrite")
+
+
+def test_results_go_to_stdout_and_prints_and_counters_to_stderr():
+    done = minihop("run", "my jobs.py:Grep", "in.txt", "--set", "pattern=caf", "--set", "times=2")
+    assert done.stdout == "22\tcafécafé\n"
+    assert "[map-0.0] read 0\n" in done.stderr
+    assert "matches: 1\n" in done.stderr
+
+
+def test_named_inputs_and_rows(tmp_path):
+    (tmp_path / "t.csv").write_text("ID;name\n7;x\n")
+    done = minihop("run", "my jobs.py:Join", "a=t.csv", "b=t.csv", "--format", "rows", "--columns", "id,name")
+    assert done.stdout == '7\t["a", "b"]\n'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["my jobs.py", "in.txt"], "say which job to run: my jobs.py:Grep or"),
+        (["nothing.py", "in.txt"], "nothing.py does not exist"),
+        (["my jobs.py:Grep", "nothing.txt"], "nothing.txt does not exist"),
+        (["my jobs.py:Grep", "in.txt", "--set", "patern=x"], "Grep has no such attribute"),
+        (["my jobs.py:Grep", "in.txt", "--snapshots", "often"], "snapshots is a share"),
+        (["my jobs.py:Grep", "in.txt", "--columns", "a"], "--columns needs --format"),
+        (["my jobs.py:Grep", "in.txt", "--format", "rows", "--delimiter", "ab"], "one ASCII character"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(arguments, said):
+    stderr = minihop("run", *arguments, status=(1, 2)).stderr
+    assert said in stderr
+    assert "Traceback" not in stderr
+
+
+def test_snapshots_are_plain_lines_in_a_pipe(tmp_path):
+    command = [MINIHOP, "run", "my jobs.py:Slow", "waits.txt", "--snapshots", "0.1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        line = process.stderr.readline()
+        (tmp_path / "go").touch()
+        assert process.communicate()[0].endswith("key\t100\n")
+    assert line.startswith("snapshot at ")
+    assert "\x1b" not in line
+
+
+def test_a_terminal_shows_a_bar_and_the_latest_snapshot_with_keys_as_text(tmp_path):
+    with on_a_terminal("run", "my jobs.py:Slow", "waits.txt", "--snapshots", "0.1") as read_until:
+        shown = read_until("key")
+        (tmp_path / "go").touch()
+    assert "% mapped" in shown
+    assert "snapshot at" in shown
+    assert "[bold]" in shown
+    assert "\x1b[2J" not in shown
+
+
+def test_ctrl_c_leaves_nothing_behind(tmp_path):
+    before = {*os.listdir(), "started"}
+    command = [MINIHOP, "run", "my jobs.py:Slow", "waits.txt", "-o", "out"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        until((tmp_path / "started").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1] == "Interrupted.\n"
+    assert process.returncode == 130
+    assert set(os.listdir()) == before

@@ -1,0 +1,178 @@
+"""K-means, against brute force, a worked example and scikit-learn."""
+
+import json
+
+import numpy as np
+import pytest
+import sklearn.cluster
+from commands import minihop as command
+from commands import on_a_terminal
+from hypothesis import given
+from hypothesis import strategies as st
+from reading import public, write
+
+import minihop
+from minihop.algorithms import KMeans, kernels
+
+
+def clouds(count, k=5, d=3, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(k, size=count)
+    return rng.uniform(0, 100, (k, d))[labels] + rng.normal(size=(count, d)), labels
+
+
+def squared_distances(points, centers):
+    return ((points[:, None] - centers) ** 2).sum(axis=2)
+
+
+def assert_describes(model, points, weights=1):
+    distances = squared_distances(points, model.cluster_centers_)
+    assert (model.labels_ == distances.argmin(axis=1)).all()
+    assert model.inertia_ == pytest.approx((weights * distances.min(axis=1)).sum())
+
+
+@given(
+    st.integers(0, 600),
+    st.integers(1, 20),
+    st.integers(1, 30),
+    st.sampled_from([0, 1e9]),
+    st.sampled_from([1, 2**-20, 2**80]),
+    st.randoms(),
+)
+def test_the_kernel_gives_what_plain_distances_give_ties_included(count, d, k, origin, scale, random):
+    rng = np.random.default_rng(random.getrandbits(32))
+    # Whole numbers, so that ties are many and exact.
+    points, centers = ((origin + rng.integers(-4, 5, (rows, d))) * float(scale) for rows in (count, k))
+    points[: count // 50] += 2**20 * float(scale)
+    weights = rng.random(count)
+    labels, totals = kernels.assign(points, weights, centers)
+    distances = squared_distances(points, centers)
+    assert (labels == distances.argmin(axis=1)).all()
+    assert (totals[:, 0] == np.bincount(labels, minlength=k)).all()
+    assert totals[:, 2] == pytest.approx(np.bincount(labels, weights * distances.min(axis=1), k))
+
+
+def test_one_iteration_worked_by_hand():
+    points = [[1, 5], [2, 6], [5, 3], [0, 1], [1, 1], [5, 4.5]]
+    model = KMeans(3, init=[[1, 2], [1, 5], [5, 3]], max_iter=1).fit(points, sample_weight=[1, 1, 1, 1, 3, 2])
+    assert model.cluster_centers_.tolist() == [[0.75, 1], [1.5, 5.5], [5, 4]]
+    assert (model.labels_.tolist(), model.weights_.tolist()) == ([1, 1, 2, 0, 0, 2], [4, 2, 3])
+    assert model.inertia_ == 0.75 + 1 + 1.5
+    assert not model.converged_.any()
+
+
+@pytest.mark.parametrize(("d", "k"), [(1, 3), (4, 20), (32, 300)])
+def test_from_the_same_centres_it_ends_where_scikit_learn_does(local, d, k):
+    rng = np.random.default_rng(d)
+    points, weights = rng.normal(size=(20_000, d)), rng.random(20_000)
+    ours = KMeans(k, init=points[:k], max_iter=30, engine=local).fit(points, sample_weight=weights)
+    theirs = sklearn.cluster.KMeans(k, init=points[:k], max_iter=30).fit(points, sample_weight=weights)
+    assert ours.n_iter_ == theirs.n_iter_
+    assert ours.cluster_centers_ == pytest.approx(theirs.cluster_centers_, abs=1e-9)
+    assert ours.inertia_ == pytest.approx(theirs.inertia_)
+    assert (ours.labels_ == theirs.labels_).all()
+    assert (ours.predict(points[:99]) == theirs.labels_[:99]).all()
+
+
+def test_delta_stops_it_when_no_centre_moves_further():
+    points, seen = np.random.default_rng(0).random((2000, 2)), []
+    KMeans(8, init=points[:8], delta=0.01).fit(points, watch=lambda step: seen.append(step.moves.max()))
+    assert seen[-1] <= 0.01 < min(seen[:-1])
+
+
+@pytest.mark.parametrize(("distinct", "k"), [(9, 10), (1, 3)])
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_too_few_distinct_points_give_those_and_a_message(distinct, k, init):
+    points = np.repeat(np.arange(distinct) + 0.1, 50)[:, None]
+    with pytest.warns(UserWarning, match=f"only {distinct} of {k}"):
+        model = KMeans(k, init=init, random_state=0).fit(points)
+    assert sorted(model.cluster_centers_.ravel()) == pytest.approx(np.unique(points))
+    assert model.n_iter_ < 20
+
+
+def test_one_cluster_is_the_mean():
+    points, _ = clouds(1000)
+    assert KMeans(1).fit(points).cluster_centers_[0] == pytest.approx(points.mean(axis=0))
+
+
+def test_huge_coordinates_and_weights_do_not_cancel():
+    points = 1e9 + np.array([[0], [0.25], [1], [1.25]] * 10)
+    model = KMeans(2, random_state=0).fit(points, sample_weight=np.full(40, 1e9))
+    assert sorted(model.cluster_centers_.ravel() - 1e9) == [0.125, 1.125]
+    assert model.inertia_ == pytest.approx(40 * 1e9 * 0.125**2)
+
+
+def test_a_seed_gives_the_same_bits_on_any_engine(local):
+    points, _ = clouds(30_000, k=12)
+    with minihop.inline(1) as one, minihop.inline(3) as three:
+        models = [KMeans(9, random_state=4, engine=engine).fit(points) for engine in (one, three, local)]
+    assert len({(model.cluster_centers_.tobytes(), model.inertia_) for model in models}) == 1
+
+
+def test_an_empty_cluster_is_seeded_again():
+    points, _ = clouds(1000, k=3)
+    model = KMeans(3, init=[points[0], [1e6] * 3, [-1e6] * 3]).fit(points)
+    assert model.sizes_.all()
+    assert_describes(model, points)
+
+
+def test_sorted_input_and_a_small_far_cluster_are_seeded_well():
+    points, labels = clouds(60_000, k=6)
+    points = np.vstack([points[np.argsort(labels)], np.full((3, 3), 1e4)])
+    for seed in range(3):
+        assert KMeans(7, random_state=seed).fit(points).inertia_ < 3.1 * len(points)
+
+
+def test_a_bad_row_is_named_or_skipped_and_counted():
+    path = write("x,y\n0,0\n1,nan\n9,9\n")
+    with pytest.raises(minihop.JobFailed, match=f"{path}, line 3: column y"):
+        KMeans(2, engine=minihop.inline()).fit(minihop.points(path))
+    model = KMeans(2, init=[[0, 0], [9, 9]], skip_bad=1, engine=minihop.inline()).fit(minihop.points(path))
+    assert (model.labels_.tolist(), len(model.skipped_)) == ([0, -1, 1], 1)
+
+
+# ---- The commands
+
+
+def test_the_cities_cluster_as_scikit_learn_clusters_them(tmp_path):
+    import pandas
+
+    path, labels = public("points/cities500.csv.gz"), tmp_path / "labels.tsv"
+    cities = pandas.read_csv(path)[["latitude", "longitude"]].to_numpy()
+    first = cities[np.random.default_rng(0).choice(len(cities), 50, replace=False)]
+    np.savetxt(tmp_path / "first.txt", first)
+    arguments = ["kmeans", path, "-k", 50, "--columns", "latitude,longitude", "--json"]
+    ours = json.loads(command(*arguments, "--init", tmp_path / "first.txt", "--labels", labels).stdout)
+    theirs = sklearn.cluster.KMeans(50, init=first).fit(cities)
+    assert np.array(ours["centers"]) == pytest.approx(theirs.cluster_centers_, abs=1e-6)
+    assert ours["cost"] == pytest.approx(theirs.inertia_)
+    assert (np.loadtxt(labels, int) == np.column_stack([range(len(cities)), theirs.labels_])).all()
+    assert json.loads(command(*arguments).stdout)["cost"] < theirs.inertia_
+
+
+def test_the_command_prints_a_table_that_it_can_start_from(tmp_path):
+    path = write("x;y;w\n0;0;1\n0;1;3\n10;10,5;1\n")
+    table = command("kmeans", path, "-k", 2, "--weights", "w").stdout
+    assert sorted(line.partition("\t")[2] for line in table.splitlines()) == [
+        "1\t10\t10.5",
+        "2\t0\t0.75",
+        "size\tx\ty",
+    ]
+    again = command("kmeans", path, "-k", 2, "--weights", "w", "--init", write(table, ".tsv"))
+    assert (again.stdout, "after 1 iteration " in again.stderr) == (table, True)
+
+
+def test_labels_never_replace_an_input():
+    path = write("1\n2\n")
+    assert "would be lost" in command("kmeans", path, "-k", 1, "--labels", path, status=2).stderr
+    assert path.read_text() == "1\n2\n"
+
+
+def test_the_demo_finds_its_clouds():
+    _, *rows = command("demo", "--points", 24_000).stdout.splitlines()
+    assert [int(row.split()[1]) for row in rows] == pytest.approx([2000] * 12, rel=0.1)
+
+
+def test_the_demo_draws_the_centres_on_a_terminal():
+    with on_a_terminal("demo", "--points", "1000") as read_until:
+        assert "●" in read_until("iteration 1")
