@@ -10,10 +10,10 @@ import minihop
 
 class WordCount(minihop.Job):
     def batch_mapper(self, lines):
-        counted = pc.value_counts(pc.list_flatten(pc.ascii_split_whitespace(lines)))
-        for word, count in zip(*(column.to_pylist() for column in counted.flatten()), strict=True):
-            if word:  # Arrow finds an empty word where a line starts or ends with a space.
-                yield word, count
+        words, counts = pc.value_counts(pc.list_flatten(pc.ascii_split_whitespace(lines))).flatten()
+        # Arrow finds an empty word where a line starts or ends with a space.
+        real = pc.binary_length(words).cast("bool")
+        yield from zip(words.filter(real).to_pylist(), counts.filter(real).to_pylist(), strict=True)
 
     def reducer(self, word, counts):
         yield word, sum(counts)

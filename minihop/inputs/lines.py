@@ -38,7 +38,8 @@ class Chunk:
         import numpy as np
 
         codes = np.frombuffer(self.data, np.uint8)
-        is_start = np.ones(len(codes) + 1, bool)
+        is_start = np.empty(len(codes) + 1, bool)
+        is_start[[0, -1]] = True
         np.equal(codes[:-1], ord("\n"), out=is_start[1:-1])
         if b"\r" in self.data:
             is_start[1:-1] |= (codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))

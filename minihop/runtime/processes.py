@@ -26,6 +26,9 @@ _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
 
+# Left alone, glibc returns each large buffer to the kernel, and the next task faults it in page by page.
+_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(24 << 20), "MALLOC_TRIM_THRESHOLD_": str(48 << 20)}
+
 
 class Child:
     """Started by exec, since a fork is unsafe once ZeroMQ is in use. It leads its own process group:
@@ -40,7 +43,7 @@ class Child:
                 [sys.executable, "-P", "-c", _BOOT, f"minihop-{role}", json.dumps(settings)],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # What C code prints must not land among a command's results.
-                env=os.environ | _ONE_THREAD,
+                env=_KEEP_PAGES | os.environ | _ONE_THREAD,
                 pass_fds=[theirs],
                 start_new_session=True,
             )

@@ -20,6 +20,7 @@ from minihop.tasks.groups import Groups
 # Without a combiner nothing is gained by waiting, so a spill leaves as soon as it is worth a message.
 _RIPE = 2 << 20
 _RIPE_PER_PARTITION = 256 << 10
+_KEYS_COMPARED = 200  # Of a handful. Keys that repeat enough to be worth combining do so among these.
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class CombiningBuffer(Buffer):
         return super().is_full() or self.groups.overflows()
 
     def _keep(self, pairs: Handful) -> None:
-        if self.steps == 1 and not self.groups and _all_differ(pairs.keys):
+        if self.steps == 1 and not self.groups and _all_differ(pairs.keys[:_KEYS_COMPARED]):
             super()._keep(pairs)
             return
         if self.keys:
