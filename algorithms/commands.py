@@ -2,10 +2,13 @@
 
 import json
 import os
+import shutil
+import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -164,9 +167,24 @@ def _write_labels(path: str, batches: Iterable[Any]) -> None:
     import pyarrow.csv
 
     style, first = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t"), 0
-    is_file = path != "-" and (os.path.isfile(path) or not os.path.exists(path))
-    with click.open_file(path, "wb", atomic=is_file) as file:
+    with _replacing(path) as file:
         for labels in batches:
             rows = np.flatnonzero(labels >= 0)  # A skipped row keeps its number, and has no line.
             pyarrow.csv.write_csv(pa.table([rows + first, labels[rows]], ["row", "cluster"]), file, style)
             first += len(labels)
+
+
+@contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
+    """Write a file that takes the place of an earlier one only once it is whole."""
+    if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+        with click.open_file(path, "wb") as stream:
+            yield stream
+        return
+    target = os.path.realpath(path)
+    with tempfile.TemporaryDirectory(prefix=".minihop-", dir=os.path.dirname(target)) as folder:
+        with open(draft := os.path.join(folder, "labels"), "wb") as file:
+            yield file
+        if os.path.exists(target):
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
