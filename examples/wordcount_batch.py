@@ -1,8 +1,9 @@
-"""Count words several times faster, by giving Arrow many lines at once.
+"""Count words a batch at a time. Arrow splits and counts each batch, and the engine adds the batches up.
 
 minihop run examples/wordcount_batch.py README.md
 """
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 import minihop
@@ -10,10 +11,11 @@ import minihop
 
 class WordCount(minihop.Job):
     def batch_mapper(self, lines):
-        words, counts = pc.value_counts(pc.list_flatten(pc.ascii_split_whitespace(lines))).flatten()
+        words = pa.table({"word": pc.list_flatten(pc.ascii_split_whitespace(lines))})
+        counts = words.group_by("word", use_threads=False).aggregate([([], "count_all")])
         # Arrow finds an empty word where a line starts or ends with a space.
-        real = pc.binary_length(words).cast("bool")
-        yield from zip(words.filter(real).to_pylist(), counts.filter(real).to_pylist(), strict=True)
+        counts = counts.filter(pc.not_equal(counts["word"], ""))
+        yield from zip(counts["word"].to_pylist(), counts["count_all"].to_pylist(), strict=True)
 
     def reducer(self, word, counts):
         yield word, sum(counts)
