@@ -73,7 +73,7 @@ def test_what_numpy_saves_as_text_comes_back_exactly(array, delimiter, end, comm
         "Survey;\n;\nx;y\n1,5;-2\n;\n30;4,25\n5;6\n;\n",
         "1.5,-2,\n30,4.25,\n5,6,\n",
         "x\ty\r\n1.5\t-2\r\n30\t4.25\r\n5\t6\r\n".encode("utf-16"),
-        gzip.compress(b"x, y\n1.5, -2\n30, 4.25\n+5, 6e0\n"),
+        gzip.compress(b"x, y\n1.5, -2\n30, 4.25\n+5, 6e0\n", mtime=0),
     ],
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(content):

@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
     assert dicts(content) == CLEAN
 
 
-@pytest.mark.parametrize("content", ["", "\n\n", "\ufeff", "a,b", "a,b\r\n", gzip.compress(b"")])
+@pytest.mark.parametrize("content", ["", "\n\n", "\ufeff", "a,b", "a,b\r\n", gzip.compress(b"", mtime=0)])
 def test_a_file_may_have_no_rows(content):
     assert dicts(content) == []
 

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import reduce
-from operator import itemgetter
+from operator import iadd, itemgetter
 from typing import Any
 
 import msgpack
@@ -56,15 +56,23 @@ class Codec:
 
     def encode(self, *columns: Sequence[Any]) -> bytes:
         try:
-            return self._pack([_transpose(column) for column in columns])
+            return self._pack([[_transpose(column) for column in columns]])
         except (RecursionError, ValueError) as error:
             raise Unsupported(
                 f"a value that contains itself, or is too deep or too large ({error})"
             ) from None
 
+    @staticmethod
+    def join(blocks: Sequence[bytes]) -> bytes:
+        """Make one block of several from `encode`. A block is an array of slices; theirs have one each."""
+        header = msgpack.Packer(buf_size=8).pack_array_header(len(blocks))
+        return b"".join([header, *(memoryview(block)[1:] for block in blocks)])
+
     def decode(self, block: bytes) -> list[list[Any]]:
         try:
-            return [_untranspose(column) for column in self._unpack(block)]
+            return [
+                reduce(iadd, map(_untranspose, slices)) for slices in zip(*self._unpack(block), strict=True)
+            ]
         except ValueError as error:
             raise MinihopError(f"a block of {len(block)} bytes is cut short or damaged: {error}") from None
 

@@ -20,6 +20,8 @@ from minihop.tasks.groups import Groups
 # Without a combiner nothing is gained by waiting, so a spill leaves as soon as it is worth a message.
 _RIPE = 2 << 20
 _RIPE_PER_PARTITION = 256 << 10
+_SLICE = 8192  # Pairs.
+_SLICE_PER_PARTITION = 256
 _KEYS_COMPARED = 200  # Of a handful. Keys that repeat enough to be worth combining do so among these.
 
 
@@ -70,8 +72,7 @@ class Buffer:
     def spill(self, covered: int | None) -> Spill:
         keys, values = self._drain()
         with self._blame():
-            parts = self._partition(keys, values)
-            blocks = [self.codec.encode(*part) if part[0] else b"" for part in parts]
+            blocks = self._encode(keys, values)
         if self.copy:
             self.copy.write(encode_lines(keys, values))
         return Spill(blocks, covered)
@@ -85,6 +86,17 @@ class Buffer:
         columns = self.keys, self.values
         self.keys, self.values, self.nbytes = [], [], 0
         return columns
+
+    def _encode(self, keys: list[Any], values: list[Any]) -> list[bytes]:
+        """Partition and encode a slice at a time, so that its keys are fetched from memory once."""
+        slices: list[list[bytes]] = [[] for _ in range(self.partitions or 1)]
+        step = max(_SLICE, _SLICE_PER_PARTITION * self.partitions)
+        for start in range(0, len(keys), step):
+            parts = self._partition(keys[start : start + step], values[start : start + step])
+            for encoded, part in zip(slices, parts, strict=True):
+                if part[0]:
+                    encoded.append(self.codec.encode(*part))
+        return [self.codec.join(encoded) if encoded else b"" for encoded in slices]
 
     def _partition(self, keys: list[Any], values: list[Any]) -> list[tuple[list[Any], list[Any]]]:
         canonical = canonical_keys(keys)
