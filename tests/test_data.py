@@ -70,7 +70,7 @@ def test_keys_group_as_a_dict_groups_them_and_the_first_spelling_stays(engine):
         np.array(["2024-01-02"], "datetime64[D]"),
         Point(1.5, (Point(2),)),
     ],
-    ids=ascii,
+    ids=lambda value: type(value).__name__,
 )
 def test_a_value_comes_back_as_the_type_that_went_in(engine, value):
     ((_, [found]),) = engine.run(yields(("key", value)), [0])
