@@ -25,10 +25,11 @@ class Handful(NamedTuple):
     values: list[Any]
     key_bytes: int
     value_bytes: int
+    alike: bool  # The values are known to be all one object, as when a mapper counts by yielding 1.
 
     @classmethod
-    def of(cls, keys: list[Any], values: list[Any]) -> "Handful":
-        return cls(keys, values, footprint(keys), footprint(values))
+    def of(cls, keys: list[Any], values: list[Any], alike: bool = False) -> "Handful":
+        return cls(keys, values, footprint(keys), footprint(values), alike)
 
 
 class Caller:
@@ -36,6 +37,7 @@ class Caller:
         self.name = name
         self.method = method
         self.limit = 8  # Pairs in a handful. It starts small, since nothing is known of their size.
+        self.last_value: Any = None
 
     def __call__(
         self, records: Iterable[tuple[Any, ...]], describe: Callable[[int, Any], str]
@@ -52,7 +54,7 @@ class Caller:
 
         pairs = chain.from_iterable(results())
         while True:
-            keys, values = [], []
+            keys, others, usual = [], list[Any](), self.last_value
             try:
                 for pair in islice(pairs, self.limit):  # Every pair of every job passes through this loop.
                     try:
@@ -60,14 +62,16 @@ class Caller:
                     except ValueError:
                         key, value = as_pair(self.name, pair)
                     keys.append(key)
-                    values.append(value)
+                    if value is not usual or others:
+                        others.append(value)
             except Exception as error:
                 if record is not None:
                     error.add_note(describe(index, record))
                 raise
             if not keys:
                 return
-            handful = Handful.of(keys, values)
+            values = [usual] * (len(keys) - len(others)) + others
+            handful, self.last_value = Handful.of(keys, values, alike=not others), values[-1]
             affordable = _MOST_BYTES * len(keys) // (handful.key_bytes + handful.value_bytes)
             self.limit = max(1, min(self.limit * 8, _MOST_PAIRS, affordable))
             yield handful

@@ -35,8 +35,9 @@ class Groups:
         known = len(self)
         if not known:
             self.only_value = pairs.values[0]
+        values = pairs.values[:1] if pairs.alike else pairs.values
         try:
-            if not self.lists and all(map(is_, pairs.values, repeat(self.only_value))):
+            if not self.lists and all(map(is_, values, repeat(self.only_value))):
                 self.tally.update(pairs.keys)
             else:
                 self._append(pairs)
