@@ -29,7 +29,7 @@ def main(names, seed, scale, rounds, workers, alone):
     """Time the named rows, or all, beside their peers."""
     for package in (minihop, minihop.algorithms):  # As pip does for the peers.
         compileall.compile_dir(Path(package.__file__).parent, quiet=1)
-    click.echo("| Row | minihop | Peak MB | Peer | Its time | Its peak MB | Ratio | Must |")
+    click.echo("| Row | minihop | Peak MB | Peer | Its time | Its peak MB | Ratio | Floor |")
     click.echo("|---" * 8 + "|")
     missed = False
     for row in map(ROWS.get, names or ROWS):
