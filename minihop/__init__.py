@@ -15,6 +15,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from minihop.client.connected import ConnectedEngine as ConnectedEngine
     from minihop.client.engine import Engine as Engine
     from minihop.client.plan import Cached as Cached
     from minihop.client.result import Result as Result
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
     from minihop.inputs.text import text as text
     from minihop.job import Context as Context
     from minihop.job import Job as Job
-    from minihop.machines.messages import Event as Event
+    from minihop.protocol.messages import Event as Event
+    from minihop.runtime.connect import connect as connect
     from minihop.runtime.inline import inline as inline
     from minihop.runtime.local import local as local
     from minihop.runtime.local import run as run
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 # Every process of an engine imports this package, and needs a different part of it. Importing each
 # name when it is first used takes a third off the time to start.
 _NAMES = {
+    "minihop.client.connected": ["ConnectedEngine"],
     "minihop.client.engine": ["Engine"],
     "minihop.client.plan": ["Cached"],
     "minihop.client.result": ["Result"],
@@ -52,7 +55,8 @@ _NAMES = {
     "minihop.inputs.rows": ["rows"],
     "minihop.inputs.text": ["text"],
     "minihop.job": ["Context", "Job"],
-    "minihop.machines.messages": ["Event"],
+    "minihop.protocol.messages": ["Event"],
+    "minihop.runtime.connect": ["connect"],
     "minihop.runtime.inline": ["inline"],
     "minihop.runtime.local": ["local", "run"],
     "minihop.shipping.shared": ["Shared"],

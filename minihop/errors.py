@@ -23,3 +23,10 @@ class JobFailed(MinihopError):
 
 class JobCancelled(JobFailed):
     """A run was cancelled, or its engine was closed before it ended."""
+
+
+def disk_trouble(folder: str, error: OSError) -> str:
+    return (
+        f"cannot write in {folder}: {error.strerror or error}. Free some space there, or name another "
+        "folder with TMPDIR or the tasktracker's --scratch"
+    )

@@ -5,6 +5,7 @@ import pickle
 import tempfile
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,9 @@ def new_path():
     return os.path.join(_spool.name, str(next(_numbers)))
 
 
+SITE = SimpleNamespace(new_path=new_path, shared=False)
+
+
 def write(content, suffix=".csv"):
     path = Path(new_path() + suffix)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -23,7 +27,7 @@ def write(content, suffix=".csv"):
 
 
 def batches(source, tolerate=0):
-    pieces = [pickle.loads(pickle.dumps(piece)) for split in source.splits(new_path) for piece in split]
+    pieces = [pickle.loads(pickle.dumps(piece)) for split in source.splits(SITE) for piece in split]
     found = [batch for piece in pieces for batch in piece.batches(tolerate)]
     assert sum(batch.size for batch in found) <= sum(piece.size for piece in pieces)
     return found

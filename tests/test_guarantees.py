@@ -13,10 +13,10 @@ import pytest
 from jobs import Group, WordCount, first_time, until
 
 import minihop
-from minihop.machines.jobtracker import JobTracker
-from minihop.machines.messages import Ended, Push, Stored
-from minihop.machines.tasktracker import TaskTracker
-from minihop.machines.worker import Worker
+from minihop.jobtracker.machine import JobTracker
+from minihop.protocol.messages import Ended, Push, Stored
+from minihop.tasktracker.machine import TaskTracker
+from minihop.worker.machine import Worker
 
 LINES = [f"w{number % 7} w{number % 11} all" for number in range(400)]
 COUNTS = Counter(" ".join(LINES).split())

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from reading import batches, new_path, public, records, write
+from reading import SITE, batches, new_path, public, records, write
 
 from minihop.errors import InputError
 from minihop.inputs.points import points
@@ -161,7 +161,7 @@ def test_files_are_matched_by_column_name_and_must_agree():
     files = [write("x,y\n1,2\n"), write(""), write("x,y\n"), write("Y;X\n4;3\n"), parquet(y=[6], x=[5])]
     assert matrix(files, npy([[7, 8]])) == [[1, 2], [3, 4], [5, 6], [7, 8]]
     source = points(files)
-    source.splits(new_path)
+    source.splits(SITE)
     assert source.names == ["x", "y"]
     with pytest.raises(InputError, match=r"has 3 coordinates but .* has 2"):
         matrix(files, write("1,2,3\n"))
@@ -246,8 +246,9 @@ def test_damaged_binary_files_are_errors():
 def test_arrays_need_no_pyarrow():
     code = (
         "import sys; sys.modules['pyarrow'] = None; from minihop.inputs.points import points\n"
+        f"class site: shared = False; new_path = lambda: {new_path()!r}\n"
         f"for source in points([[1, 2]]), points({str(npy([[3, 4]]))!r}):\n"
-        f"    print(next(source.splits(lambda: {new_path()!r})[0][0].batches(0)).data())"
+        f"    print(next(source.splits(site)[0][0].batches(0)).data())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[[1. 2.]]\n[[3. 4.]]\n"
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import batches, new_path, public, records, write
+from reading import SITE, batches, public, records, write
 
 from minihop.errors import InputError
 from minihop.inputs.rows import rows
@@ -170,7 +170,7 @@ def test_parquet_rows_are_keyed_by_index():
     pq.write_table(table, path, row_group_size=3)
     for size in SIZES:
         assert records(rows(path, split_size=size)) == list(enumerate(table.to_pylist()))
-    assert len(rows(path, split_size=1).splits(new_path)) == 4
+    assert len(rows(path, split_size=1).splits(SITE)) == 4
     assert dicts(gzip.compress(path.read_bytes()), columns="N") == [{"N": n} for n in range(10)]
     with pytest.raises(InputError, match="not a whole Parquet file"):
         records(rows(write(path.read_bytes()[:-9])))

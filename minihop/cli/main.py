@@ -4,10 +4,13 @@ from typing import Any
 
 import click
 
+from minihop.cli import daemons, manage
 from minihop.cli.run import run
+from minihop.cli.terminal import printable
 from minihop.errors import MinihopError
 
 _INTERRUPTED = 130
+_BUILT_IN = [run, *daemons.COMMANDS, *manage.COMMANDS]
 
 
 class _Commands(click.Group):
@@ -25,7 +28,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly, as `minihop ... | head` should.
         except (MinihopError, OSError) as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printable(str(error))) from None
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(_INTERRUPTED)
@@ -37,7 +40,7 @@ def _plug_ins() -> Any:
     return entry_points(group="minihop.commands")
 
 
-@click.group(cls=_Commands, commands=[run], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=_BUILT_IN, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="minihop")
 def main() -> None:
     """MapReduce that answers while it is still running.

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from minihop.runtime.local import local
+import minihop
+from minihop.protocol.limits import MOST_WORKERS
 from minihop.runtime.shape import DEFAULT_MEMORY
 
 Command = Callable[..., None]
@@ -33,20 +34,47 @@ class Size(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return size
 
 
+workers_option = click.option(
+    "--workers", type=click.IntRange(1, MOST_WORKERS), metavar="N", help="[default: one for each core]"
+)
+memory_option = click.option(
+    "--memory",
+    type=Size(least=1 << 20),
+    help=f"Each worker's budget for buffers and cached input.  [default: {DEFAULT_MEMORY >> 20}M]",
+)
+# For the commands that make sense only with a running engine.
+connect_option = click.option(
+    "--connect",
+    "connection",
+    metavar="FILE",
+    envvar="MINIHOP_CONNECT",
+    default="connection.json",
+    show_default=True,
+    show_envvar=True,
+    help="The engine's connection file.",
+)
+
+
 def engine_options(command: Command) -> Command:
     """Give the command `start_engine`, a function that returns the engine which the user asked for."""
 
-    @click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help="[default: one for each core]")
+    @workers_option
+    @memory_option
+    @click.option("--connect", metavar="FILE", help="Run on the engine that this connection file describes.")
     @click.option(
-        "--memory",
-        type=Size(least=1 << 20),
-        default=f"{DEFAULT_MEMORY >> 20}M",
-        show_default=True,
-        help="Each worker's budget for buffers and cached input.",
+        "--shared", is_flag=True, help="With --connect: every host sees these files at these paths."
     )
     @functools.wraps(command)
-    def with_engine(workers: int | None, memory: int, **arguments: Any) -> None:
-        command(start_engine=functools.partial(local, workers, memory=memory), **arguments)
+    def with_engine(
+        workers: int | None, memory: int | None, connect: str | None, shared: bool, **arguments: Any
+    ) -> None:
+        if connect and (workers or memory):
+            raise click.UsageError("with --connect, --workers and --memory are options of the tasktrackers")
+        if connect:
+            command(start_engine=functools.partial(minihop.connect, connect, shared=shared), **arguments)
+        else:
+            start = functools.partial(minihop.local, workers, memory=memory or DEFAULT_MEMORY)
+            command(start_engine=start, **arguments)
 
     return with_engine
 

@@ -11,10 +11,11 @@ import click
 
 from minihop.cli.loader import load_job
 from minihop.cli.options import engine_options, reading_options
-from minihop.cli.terminal import live, printable, report_skipped
+from minihop.cli.terminal import labelled, live, printable, report_skipped
 from minihop.cli.watch import Watch
 from minihop.client.checks import parse_snapshots
-from minihop.client.engine import Engine
+from minihop.client.engine import DEFAULT_TIMEOUT, Engine
+from minihop.client.run import Run
 from minihop.data.tsv import encode_lines
 from minihop.inputs.base import Source
 from minihop.inputs.points import points
@@ -48,6 +49,15 @@ def _check_snapshots(ctx: click.Context, param: click.Parameter, value: str | No
 )
 @click.option("--set", "settings", metavar="NAME=VALUE", multiple=True, help="Give the job a parameter.")
 @click.option("--pipeline/--no-pipeline", default=True, help="Push map output while maps run, or after.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0),
+    default=DEFAULT_TIMEOUT,
+    metavar="SECONDS",
+    help=f"Kill a task that makes no progress for this long. 0 is never.  [default: {DEFAULT_TIMEOUT:g}]",
+)
+@click.option("--speculate/--no-speculate", default=True, help="Give a straggling task a second attempt.")
+@click.option("--detach", is_flag=True, help="With --connect: print the job's id, and leave it running.")
 @click.option("--format", "reader", type=click.Choice(list(_READERS)), default="text", show_default=True)
 @reading_options
 @engine_options
@@ -56,6 +66,7 @@ def run(
     inputs: Sequence[str],
     settings: Sequence[str],
     reader: str,
+    timeout: float,
     reading: dict[str, Any],
     start_engine: Callable[[], Engine],
     **options: Any,
@@ -68,27 +79,37 @@ def run(
       minihop run wordcount.py books/ --snapshots 0.1
       minihop run jobs.py:Grep 'logs/*.gz' --set pattern=ERROR -o errors/
       minihop run join.py users=users.csv orders=orders.csv --format rows
+      minihop run wordcount.py '*:/var/log/app' --connect connection.json
     """
+    if options["detach"] and not click.get_current_context().params["connect"]:
+        raise click.UsageError("--detach needs --connect, since a local engine ends with this command")
     with start_engine() as engine:  # It starts while the job loads.
         job = load_job(target, settings)
-        running = engine.submit(job, _source(inputs, reader, reading), **options)
-        watch = Watch(type(job).__name__, running)
-        try:
-            with live(watch.draw):
-                for snapshot in running.snapshots(final=False):
-                    watch.show(snapshot)
-        finally:
-            for attempt, log in running.logs.items():
-                click.echo("\n".join(f"[{attempt}] {line}" for line in printable(log).splitlines()), err=True)
-        result = None if options["output"] else running.result()
-    for keys, values in result.columns() if result else ():
+        running = engine.submit(job, _source(inputs, reader, reading), timeout=timeout or None, **options)
+        if options["detach"]:
+            click.echo(running.id)
+        else:
+            follow(type(job).__name__, running, options["output"])
+
+
+def follow(name: str, running: Run, output: str | None) -> None:
+    """Show a run until it ends, and print its result unless that is in `output`."""
+    watch = Watch(name, running)
+    try:
+        with live(watch.draw):
+            for snapshot in running.snapshots(final=False):
+                watch.show(snapshot)
+    finally:
+        for attempt, log in running.logs.items():
+            click.echo(labelled(attempt, log), err=True)
+    for keys, values in () if output else running.result().columns():
         sys.stdout.buffer.write(encode_lines(keys, values))
     sys.stdout.buffer.flush()
-    for name, total in sorted(running.counters.items()):
-        click.echo(f"{printable(name)}: {total:,}", err=True)
+    for counter, total in sorted(running.counters.items()):
+        click.echo(f"{printable(counter)}: {total:,}", err=True)
     report_skipped(running.skipped)
-    if options["output"]:
-        click.echo(f"Wrote {options['output']} in {time.monotonic() - watch.began:.1f} s.", err=True)
+    if output:
+        click.echo(f"Wrote {output} in {time.monotonic() - watch.began:.1f} s.", err=True)
 
 
 def _source(inputs: Sequence[str], reader: str, reading: dict[str, Any]) -> Source | dict[str, Source]:

@@ -36,6 +36,10 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
 
 
+def labelled(source: str, log: str) -> str:
+    return "\n".join(f"[{printable(source)}] {line}" for line in printable(log).splitlines())
+
+
 def report_skipped(skipped: Sequence[str]) -> None:
     if skipped:
         click.echo(f"Skipped {len(skipped):,} bad record{'s' * (len(skipped) > 1)}:", err=True)

@@ -3,13 +3,17 @@
 import difflib
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import timedelta
 from functools import lru_cache
 from types import CodeType
 
-from minihop.errors import JobError
+from minihop.data.output import Output
+from minihop.errors import InputError, JobError
+from minihop.inputs.file import File
 from minihop.job import Job, hook
+from minihop.protocol.limits import LARGEST_MESSAGE
+from minihop.protocol.messages import Submit
 
 _ARGUMENTS = {
     "mapper": ("key", "value"),
@@ -79,6 +83,30 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _names_in(inner)
+
+
+def check_count(name: str, count: int, least: int, most: int) -> None:
+    if not hasattr(count, "__index__") or not least <= count <= most:
+        raise ValueError(f"{name} is a whole number from {least} to {most:,}, not {count!r}")
+
+
+def check_request(request: Submit, files: Collection[File], output: Output | None) -> None:
+    spec = request.spec
+    size = len(spec.code) + sum(len(split.pieces) + 200 for split in request.splits)
+    if size + sum(len(module.source) for module in spec.modules) > LARGEST_MESSAGE * 0.9:
+        raise JobError(f"{spec.name} and its splits take {size >> 20} MB; give large tables to engine.share")
+    for file in files:
+        if output and file.path.startswith(output.target + "/"):
+            raise InputError(
+                f"the input {file.name} is in the output {output.path}; write the output elsewhere"
+            )
+        if spec.detached and file.identity:
+            raise InputError(
+                f"a detached job cannot read {file.name}, which this process would have to send; use files "
+                "that every host sees (--shared), URLs or HOST:/path"
+            )
+    if spec.detached and spec.text:
+        raise InputError("the output of a detached job is a URL, or a path that every host sees (--shared)")
 
 
 def parse_snapshots(snapshots: float | str | timedelta | None) -> tuple[float | None, float | None]:

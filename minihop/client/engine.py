@@ -3,41 +3,46 @@
 The rule: what can be refused is refused here, before any work, and leaves nothing behind.
 """
 
+import getpass
 import itertools
 import os
+import time
 import weakref
 from collections.abc import Mapping
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self, TypeVar
 
-from minihop.client.checks import check_job, parse_snapshots
-from minihop.client.link import Link
-from minihop.client.machine import Submission
-from minihop.client.output import OutputFolder
+from minihop.client.checks import check_count, check_job, check_request, parse_snapshots
+from minihop.client.link import Link, ask
 from minihop.client.plan import Cached, as_source, default_reducers, plan
 from minihop.client.result import Result
 from minihop.client.run import Run
-from minihop.client.scratch import Files, Scratch, sweep
+from minihop.client.site import EngineSite
+from minihop.client.submission import Submission
 from minihop.data.codec import Codec
+from minihop.data.output import Output, UrlOutput
+from minihop.data.scratch import Files, Scratch, sweep
 from minihop.errors import JobCancelled
 from minihop.job import Job, hook
-from minihop.machines.messages import Forget, JobSpec, Submit
+from minihop.protocol.limits import MOST_PARTITIONS
+from minihop.protocol.messages import Forget, JobSpec, Submit
 from minihop.shipping.modules import collect
 from minihop.shipping.parcel import Packer
 from minihop.shipping.shared import Shared, forget_shared
 
 T = TypeVar("T")
 
-_MOST_REDUCERS = 10_000
+DEFAULT_TIMEOUT = 600.0
 
 
 class Engine:
-    """Get one from `minihop.local()` or `minihop.inline()`. Close it, or use it in a `with` block."""
+    """Get one from `minihop.local()`, `connect()` or `inline()`. Close it, or use it in a `with` block."""
 
-    def __init__(self, link: Link, scratch: Scratch) -> None:
+    def __init__(self, link: Link, scratch: Scratch, shared: bool = False) -> None:
         self._link = link
         self._scratch = scratch
+        self._shared = shared
         self._numbers = itertools.count(1)
         self._close = weakref.finalize(self, _close, link, scratch, os.getpid())
 
@@ -53,6 +58,9 @@ class Engine:
         pipeline: bool = True,
         skip_bad: int = 0,
         max_attempts: int = 4,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        speculate: bool = True,
+        detach: bool = False,
     ) -> Run:
         """Start a job on an input, a list, or a dict of named ones.
 
@@ -62,37 +70,61 @@ class Engine:
         pipeline      False keeps a map's output back until the map has ended, as stock Hadoop does
         skip_bad      how many records may be unreadable, or make the mapper raise
         max_attempts  how many times a task may fail before the job does
+        timeout       the seconds that an attempt may go without progress before it is killed, or None
+        speculate     whether a straggler gets a second attempt beside it
+        detach        let the job go on without this process, for `attach` to pick up by its `id`
         """
         self._check_open()
         check_job(job)
-        _check_count("reducers", 1 if reducers is None else reducers, 1, _MOST_REDUCERS)
-        _check_count("skip_bad", skip_bad, 0, 1_000_000)
-        _check_count("max_attempts", max_attempts, 1, 1000)
+        check_count("reducers", 1 if reducers is None else reducers, 1, MOST_PARTITIONS)
+        check_count("skip_bad", skip_bad, 0, 1_000_000)
+        check_count("max_attempts", max_attempts, 1, 1000)
+        if timeout is not None and not timeout > 0:
+            raise ValueError(f"timeout is a number of seconds above 0, or None; not {timeout!r}")
+        if detach and not self._link.remote:
+            raise ValueError("this engine ends with its process; to detach a job, use minihop.connect")
         step, seconds = parse_snapshots(snapshots)
-        folder = None if output is None else OutputFolder(output, overwrite)
+        folder = None if output is None else Output.at(os.fspath(output), overwrite)
+        direct = self._shared or not self._link.remote or isinstance(folder, UrlOutput)
         files, packer = Files(self._scratch), Packer(self._link.same_process)
         try:
-            splits = plan(source, files.new_path, packer)
+            splits = plan(source, self._site(files), packer)
+            code = packer.pack_job(job)
+            served = {path: file for path, file in packer.files.items() if file.identity}
             spec = JobSpec(
-                job=self._new_name("job"),
+                job=f"{self._link.client.name.removeprefix('client-')}-{next(self._numbers)}",
                 name=type(job).__name__,
-                code=packer.pack_job(job),
+                user=_user(),
+                submitted=time.time(),
+                code=code,
                 modules=[] if packer.same_process else collect(packer.modules),
                 partitions=int(reducers or default_reducers(splits)) if hook(job, "reducer") else 0,
                 pipeline=bool(pipeline),
                 snapshot_step=step,
                 snapshot_seconds=seconds,
                 max_attempts=int(max_attempts),
+                timeout=float(timeout) if timeout and not self._link.same_process else None,
+                speculate=bool(speculate),
                 skip_bad=int(skip_bad),
-                output=folder.stage(self._scratch) if folder else None,
+                detached=bool(detach),
+                server=self._link.client.name if served and self._link.remote else None,
+                output=folder if direct else None,
+                text=bool(folder and not direct),
             )
+            check_request(request := Submit(spec, splits), packer.files.values(), folder)
+            if folder:
+                if not detach and not isinstance(folder, UrlOutput):
+                    files.adopt(folder.hidden)
+                folder.stage()
         except BaseException:
             files.remove()
             raise
-        needs = [packer, *(source.values() if isinstance(source, Mapping) else [source])]
-        submission = Submission(spec.job, spec.name, Codec(packer.dataclasses()), files, folder, needs)
-        self._link.call(partial(self._link.client.submit, submission, Submit(spec, splits)))
-        return Run(self, self._link, submission)
+        codec = Codec(packer.dataclasses())
+        submission = Submission(
+            spec.job, spec.name, request, codec, files, spec.detached, folder, spec.text, served
+        )
+        submission.needs = [packer, *(source.values() if isinstance(source, Mapping) else [source])]
+        return self._start(submission)
 
     def run(self, job: Job, source: Any, **options: Any) -> Result:
         """Submit a job and wait for its result. If the wait is interrupted, the job is cancelled."""
@@ -113,7 +145,7 @@ class Engine:
             return source
         files = Files(self._scratch)
         try:
-            cached = Cached(self._new_name("cache"), as_source(source).splits(files.new_path))
+            cached = Cached(self._new_name("cache"), as_source(source).splits(self._site(files)))
         except BaseException:
             files.remove()
             raise
@@ -128,6 +160,10 @@ class Engine:
         weakref.finalize(shared, _forget, self._link, shared.name, files)
         return shared
 
+    def status(self) -> dict[str, Any]:
+        """Describe the tasktrackers, as `minihop status --json` does."""
+        return self._ask("status")  # type: ignore[no-any-return]
+
     def close(self) -> None:
         """Cancel what still runs, stop the processes and remove the temporary files."""
         self._close()
@@ -138,6 +174,21 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _start(self, submission: Submission) -> Run:
+        self._link.call(partial(self._link.client.submit, submission))
+        if submission.detached:  # The process may end as soon as this returns.
+            self._link.wait(lambda: submission.accepted or submission.ended, None)
+            if submission.error and not submission.accepted:
+                raise submission.error
+        return Run(self, self._link, submission)
+
+    def _site(self, files: Files) -> EngineSite:
+        return EngineSite(files, self._shared, self.status, self.run)
+
+    def _ask(self, topic: str, job: str | None = None) -> Any:
+        self._check_open()
+        return ask(self._link, topic, job)
+
     def _new_name(self, kind: str) -> str:
         return f"{self._link.client.name}/{kind}-{next(self._numbers)}"
 
@@ -146,14 +197,17 @@ class Engine:
             raise RuntimeError("this engine is closed")
 
 
-def _check_count(name: str, count: int, least: int, most: int) -> None:
-    if not hasattr(count, "__index__") or not least <= count <= most:
-        raise ValueError(f"{name} is a whole number from {least} to {most:,}, not {count!r}")
+@cache
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (ImportError, KeyError, OSError):  # A container may run under a number that has no name.
+        return "unknown"
 
 
 def _forget(link: Link, name: str, files: Files) -> None:
     files.remove()
-    forget_shared(name)
+    forget_shared(name.__eq__)
     link.call(partial(link.client.send, link.client.jobtracker, Forget(name)))
 
 
@@ -162,6 +216,6 @@ def _close(link: Link, scratch: Scratch, owner: int) -> None:
         return  # A fork of the user's process is exiting, and the engine is not its to stop.
     try:
         link.close()
-        link.client.lose_engine(JobCancelled("the engine was closed before the result was fetched"))
+        link.client.leave(JobCancelled("the engine was closed before the result was fetched"))
     finally:
         sweep(scratch.path)

@@ -1,14 +1,21 @@
 """What an engine needs of its runtime: a way to reach the client machine, which the runtime drives."""
 
+import itertools
 from collections.abc import Callable
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
-from minihop.client.machine import Client
+from minihop.client.machine import Client, Question
+from minihop.errors import MinihopError
+from minihop.protocol.messages import Ask
+
+_tickets = itertools.count()
 
 
 class Link(Protocol):
     client: Client
     same_process: bool  # Whether the workers are in the user's own process.
+    remote: bool  # Whether they may be on other hosts.
 
     def call(self, action: Callable[[], object]) -> None:
         """Have the action run where the machine does. Safe in any thread, and in a finalizer."""
@@ -18,3 +25,13 @@ class Link(Protocol):
 
     def close(self) -> None:
         """Stop every machine. When this returns, no process of the engine is left."""
+
+
+def ask(link: Link, topic: str, job: str | None = None) -> Any:
+    """Put a question to the jobtracker, and wait for the answer."""
+    question = Question(Ask(next(_tickets), topic, job))
+    link.call(partial(link.client.ask, question))
+    link.wait(lambda: bool(question.told or link.client.lost), None)
+    if not question.told or question.told.error:
+        raise MinihopError(question.told.error if question.told else link.client.lost)
+    return question.told.answer

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from minihop.inputs.base import MB, NewPath, Piece, Source
+from minihop.inputs.base import MB, Piece, Site, Source
 from minihop.inputs.items import items
-from minihop.machines.messages import Split
+from minihop.protocol.limits import MOST_SPLITS
+from minihop.protocol.messages import Split
 from minihop.shipping.parcel import Packer
-
-_MOST_SPLITS = 1_000_000
 
 
 @dataclass(eq=False)
@@ -25,7 +24,7 @@ class Cached(Source):
     def release(self) -> None:
         self.finalizer()
 
-    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+    def splits(self, site: Site) -> list[list[Piece]]:
         if not self.finalizer.alive:
             raise ValueError("this cached input was released")
         return self.planned
@@ -47,21 +46,20 @@ def as_source(source: Any) -> Source:
     raise TypeError(f"an input is a list or what minihop.text and its like return, not {source!r:.80}")
 
 
-def plan(source: Any, new_path: NewPath, packer: Packer) -> list[Split]:
+def plan(source: Any, site: Site, packer: Packer) -> list[Split]:
     splits: list[Split] = []
     position = 0
     for name, given in source.items() if isinstance(source, Mapping) else [(None, source)]:
         if not isinstance(name, str | None):
             raise TypeError(f"a dict stands for named inputs, and {name!r} is no name; pass list(d.items())")
         first, cache = position, given.name if isinstance(given, Cached) else None
-        planned = as_source(given).splits(new_path)
-        if len(planned) > _MOST_SPLITS:
-            raise ValueError(f"{len(planned):,} splits are more than {_MOST_SPLITS:,}; raise split_size")
+        planned = as_source(given).splits(site)
+        if len(planned) > MOST_SPLITS:
+            raise ValueError(f"{len(planned):,} splits are more than {MOST_SPLITS:,}; raise split_size")
         for pieces in planned:
             size = sum(piece.size for piece in pieces)
-            splits.append(
-                Split(packer.pack(pieces, "the input"), size, name, position, cache, position - first)
-            )
+            packed = packer.pack(pieces, "the input")
+            splits.append(Split(packed, size, name, position, cache, position - first, pieces[0].owner))
             position += len(pieces)
     return splits
 

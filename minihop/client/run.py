@@ -4,10 +4,10 @@ import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from minihop.client.link import Link
-from minihop.client.machine import Submission
+from minihop.client.link import Link, ask
 from minihop.client.result import Result
-from minihop.machines.messages import Event
+from minihop.client.submission import Submission
+from minihop.protocol.messages import Event
 
 
 class Run:
@@ -42,8 +42,15 @@ class Run:
 
     def cancel(self) -> None:
         """Stop the job, unless it has ended. `result` then raises JobCancelled."""
+        if self._submission.detached and not self._submission.ended:  # It must be heard, or the job runs on.
+            ask(self._link, "cancel", self.id)
         self._link.call(partial(self._link.client.cancel, self._submission))
         self._link.wait(lambda: self._submission.ended, None)
+
+    @property
+    def id(self) -> str:
+        """What `minihop jobs`, `logs`, `cancel` and `attach` know the job by."""
+        return self._submission.job
 
     @property
     def done(self) -> bool:

@@ -50,7 +50,8 @@ class Codec:
     The codec travels too: a class that is pickled whole forgets its full name, and this remembers it.
     """
 
-    def __init__(self, types: Iterable[type] = ()) -> None:
+    def __init__(self, types: Iterable[type] = (), stand_ins: bool = False) -> None:
+        self.stand_ins = stand_ins  # For a reader without the job's code: make up the classes that it lacks.
         self.names = {kind: _name_of(kind) for kind in types}
         self.types = {name: kind for kind, name in self.names.items()}
 
@@ -142,7 +143,8 @@ class Codec:
 
     def _restore_dataclass(self, name: str, fields: dict[str, Any]) -> Any:
         if name not in self.types:
-            self.types[name] = _import_dataclass(name)
+            made_up = self.stand_ins and dataclasses.make_dataclass(name.split(":")[1].split(".")[-1], fields)
+            self.types[name] = made_up or _import_dataclass(name)
         instance: Any = object.__new__(self.types[name])  # Its __post_init__ has already had its turn.
         for field, value in fields.items():
             object.__setattr__(instance, field, value)

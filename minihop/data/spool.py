@@ -43,6 +43,8 @@ def load(block: bytes | Extent) -> bytes:
 class Spool:
     """A list of blocks that moves to disk past `budget` bytes. The file has no name, so it cannot leak."""
 
+    reads = 0  # By all spools. While it rises, a task that merges or streams is not stuck.
+
     def __init__(self, budget: int = 1) -> None:
         self._file = tempfile.SpooledTemporaryFile(budget)  # noqa: SIM115 (it lives as long as the spool)
         self._offsets = [0]
@@ -60,6 +62,7 @@ class Spool:
         return len(self._offsets) - 1
 
     def __getitem__(self, index: int) -> bytes:
+        Spool.reads += 1
         with self._lock:
             self._file.seek(self._offsets[index])
             return self._file.read(self._offsets[index + 1] - self._offsets[index])

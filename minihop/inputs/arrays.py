@@ -3,6 +3,7 @@
 The rule: a batch of points is read-only, C-contiguous and finite, and is copied only to make it so.
 """
 
+import math
 import mmap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from minihop.errors import InputError
 from minihop.inputs.base import MB, Batch, Piece, spans
-from minihop.inputs.files import File
+from minihop.inputs.file import File
 from minihop.inputs.tables import Places, TableBatch
 
 Array = NDArray[Any]
@@ -115,20 +116,43 @@ class Matrix:
 
     @classmethod
     def of_npy(cls, file: File) -> "Matrix":
+        npy: Any = np.lib.format
         try:
-            array = np.load(file.path, mmap_mode="r")
+            with file.open() as (stream, _):
+                read = (
+                    npy.read_array_header_1_0
+                    if npy.read_magic(stream) == (1, 0)
+                    else npy.read_array_header_2_0
+                )
+                (shape, by_column, dtype), offset = read(stream), stream.tell()
+            if dtype.kind in NUMBER_KINDS and file.size < offset + math.prod(shape) * dtype.itemsize:
+                raise ValueError("it is cut short")
         except (ValueError, EOFError) as error:
             raise InputError(f"{file.name} is not a whole .npy file of numbers ({error})") from None
-        if array.dtype.kind not in NUMBER_KINDS:
-            raise InputError(f"{file.name} holds {array.dtype}; save a plain array of real numbers")
-        order: Literal["C", "F"] = "C" if array.flags.c_contiguous else "F"
-        return cls(file, array.offset, two_dimensional(array, file.name).shape, array.dtype, order)
+        if dtype.kind not in NUMBER_KINDS:
+            raise InputError(f"{file.name} holds {dtype}; save a plain array of real numbers")
+        shape = two_dimensional(np.broadcast_to(0, shape), file.name).shape
+        return cls(file, offset, shape, dtype, "F" if by_column else "C")
 
-    def view(self) -> Array:
-        with self.file.open() as (_, raw):
-            if (mapped := _maps.get(self.file)) is None:
-                mapped = _maps[self.file] = mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ)
-        return np.ndarray(self.shape, self.dtype, mapped, self.offset, order=self.order)
+    def rows(self, start: int, stop: int) -> Array:
+        """Map the rows if the file is on this host, and else fetch just those."""
+        count, width = self.shape
+        if self.file.is_here():
+            with self.file.open() as (_, raw):
+                if (mapped := _maps.get(self.file)) is None:
+                    mapped = _maps[self.file] = mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ)
+            return np.ndarray(self.shape, self.dtype, mapped, self.offset, order=self.order)[start:stop]
+        rows = np.empty((stop - start, width), self.dtype, self.order)
+        stretches = (
+            {start * width: rows}
+            if self.order == "C"
+            else {n * count + start: rows[:, n] for n in range(width)}
+        )
+        with self.file.open() as (stream, _):
+            for first, cells in stretches.items():
+                stream.seek(self.offset + first * self.dtype.itemsize)
+                cells[...] = np.frombuffer(stream.read(cells.nbytes), self.dtype).reshape(cells.shape)
+        return rows
 
 
 def two_dimensional(array: Array, source: str) -> Any:
@@ -162,10 +186,10 @@ class _Slice(Piece):
     path: str | None
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
-        stored, rows = self.stored, slice(self.start, self.stop)
-        values = stored.matrix.view()[rows]
+        stored, rows = self.stored, (self.start, self.stop)
+        values = stored.matrix.rows(*rows)
         if stored.positions != list(range(values.shape[1])):
             values = values.take(stored.positions, axis=1)
-        weights = stored.weights[0].view()[rows, stored.weights[1]] if stored.weights else None
+        weights = stored.weights[0].rows(*rows)[:, stored.weights[1]] if stored.weights else None
         places = Places(stored.matrix.file.name, self.size, tolerate, range(self.start, self.stop))
         yield Points(values, weights, stored.labels, places)

@@ -9,15 +9,27 @@ The rule: splits, pieces and batches are fixed by the input alone, never by the 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 MB = 1 << 20
 
 # A piece is read into memory whole, so it stays this small however large the splits are.
 LARGEST_PIECE = 32 * MB
 
-# Asked of an input that has to put data in a file: returns a new path, which the engine will remove.
-NewPath = Callable[[], str]
+
+class Site(Protocol):
+    """What an input may ask of the engine while it is being cut."""
+
+    shared: bool  # Whether every host sees the submitter's files at the same paths.
+
+    def new_path(self) -> str:
+        """A path for a temporary file, which the engine will remove."""
+
+    def owners(self, host: str) -> list[str]:
+        """The tasktrackers on a host, or on all for "*"."""
+
+    def call_on(self, calls: list[tuple[str, Callable[[], Any]]]) -> list[Any]:
+        """Call each function in a worker of the tasktracker named beside it. They return plain data."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,7 @@ class Piece(ABC):
 
     size: int  # About the sum of its batches' sizes. Over a whole input, never less than that sum.
     path: str | None = None
+    owner: str | None = None  # The only tasktracker that can read it.
 
     @abstractmethod
     def batches(self, tolerate: int) -> Iterator[Batch]:
@@ -73,7 +86,7 @@ class Source(ABC):
     """Anything that a job can read."""
 
     @abstractmethod
-    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+    def splits(self, site: Site) -> list[list[Piece]]:
         """Cut the input into the work of one map task each, in input order."""
 
 
@@ -110,7 +123,7 @@ def group(pieces: Iterable[Piece], split_size: int) -> list[list[Piece]]:
     splits: list[list[Piece]] = []
     room = 0
     for piece in pieces:
-        if not splits or room * 2 <= piece.size:
+        if not splits or room * 2 <= piece.size or piece.owner != splits[-1][0].owner:
             splits.append([])
             room = split_size
         splits[-1].append(piece)

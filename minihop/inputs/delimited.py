@@ -5,10 +5,10 @@ so clean text is parsed once, and a row reads the same whatever piece it is in.
 """
 
 import codecs
-import mmap
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import pyarrow as pa
@@ -39,8 +39,9 @@ def pieces(
 
 
 def _has_quote(text: TextFile, start: int) -> bool:
-    with text.file.open() as (_, raw), mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as view:
-        return view.find(b'"', start) >= 0
+    with text.file.open() as (stream, _):
+        stream.seek(start)
+        return any(b'"' in data for data in iter(partial(stream.read, MB), b""))
 
 
 @dataclass

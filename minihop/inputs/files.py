@@ -1,77 +1,35 @@
-"""Finds the files behind paths, folders and globs, and opens them.
+"""An input made of files, which may lie with the submitter, at URLs or on the tasktrackers.
 
-The rule: a job sees each file as it was at submission. One that changes in mid-job fails the job.
+The rule: a file on a tasktracker stays there. It is found and cut by a task on that tasktracker, which
+sends back only the pieces' descriptions.
 """
 
-import glob
-import importlib
+import logging
 import os
+import pickle
 import re
-import shutil
-import stat
-import sys
-import zlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from typing import BinaryIO
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from minihop.errors import InputError
-from minihop.inputs.base import NewPath, Piece, Source, checked_split_size, plan
+from minihop.inputs.base import Batch, Piece, Site, Source, checked_split_size, plan
+from minihop.inputs.file import File
+from minihop.inputs.find import find
+
+logger = logging.getLogger("minihop")
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 
-# A compressed file is known by its first bytes, so that its name does not matter and a pipe needs none.
-_COMPRESSION = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\x00"}
+_ON_A_HOST = re.compile(r"(\*|[\w.-]+):(?!//)([/~].*)", re.DOTALL)
 
-
-@dataclass(frozen=True)
-class File:
-    name: str  # As the user wrote it, for messages.
-    path: str
-    size: int
-    modified: int
-    compression: str | None  # The standard module that reads it.
-
-    @classmethod
-    def at(cls, path: str, name: str | None = None) -> "File":
-        with open(path, "rb", buffering=0) as file:
-            status, head = os.fstat(file.fileno()), file.read(10)
-        compression = next((module for module, magic in _COMPRESSION.items() if re.match(magic, head)), None)
-        return cls(name or path, os.path.abspath(path), status.st_size, status.st_mtime_ns, compression)
-
-    @contextmanager
-    def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
-        """Give the decompressed stream, and the file under it, whose position tells the progress."""
-        self.check_unchanged()
-        with open(self.path, "rb") as raw:
-            if self.compression is None:
-                yield raw, raw
-            else:
-                import lzma
-
-                try:
-                    with importlib.import_module(self.compression).open(raw) as stream:
-                        yield stream, raw
-                except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-                    raise InputError(
-                        f"{self.name} is cut short or damaged ({error}); copy it again"
-                    ) from None
-        self.check_unchanged()
-
-    def check_unchanged(self) -> None:
-        try:
-            status = os.stat(self.path)
-        except FileNotFoundError:
-            raise InputError(f"{self.name} was removed while the job was running") from None
-        if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
-            raise InputError(f"{self.name} changed while the job was running; run the job on a copy")
+_Holdings = dict[str | None, list[File]]  # The files of one path, by owner.
 
 
 class FileSource(Source):
-    """An input made of files. A subclass says how to cut one file into pieces."""
+    """A subclass says how to cut files into pieces."""
 
     def __init__(self, paths: Iterable[Paths], split_size: int | None) -> None:
         self.split_size = checked_split_size(split_size)
@@ -82,62 +40,87 @@ class FileSource(Source):
         ]
         if not self.paths:
             raise ValueError("name at least one file, folder or glob")
+        self.precedent: dict[str, Any] = {}  # What `pieces` notes of the first files, for the rest to follow.
 
     @abstractmethod
     def pieces(self, files: list[File], piece_size: int) -> Iterable[Piece]:
         """Cut the files, none of which is empty, into pieces of about `piece_size` bytes."""
 
-    def files(self, new_path: NewPath) -> list[File]:
-        return [file for path in self.paths for file in find(path, new_path) if file.size]
+    def needs_precedent(self) -> bool:
+        return False
 
-    def splits(self, new_path: NewPath) -> list[list[Piece]]:
-        files = self.files(new_path)
-        return plan(lambda size: self.pieces(files, size), sum(file.size for file in files), self.split_size)
+    def files(self, path: str, site: Site | None) -> list[File]:
+        return [file for file in find(path, site) if file.size]
+
+    def splits(self, site: Site) -> list[list[Piece]]:
+        self.precedent = {}
+        found = [self._find(path, site) for path in self.paths]
+        total = sum(file.size for holdings in found for files in holdings.values() for file in files)
+
+        def cut(piece_size: int) -> Iterator[Piece]:
+            for holdings in found:
+                if None in holdings:
+                    yield from self.pieces(holdings[None], piece_size)
+                else:
+                    yield from self._cut_in_place(holdings, piece_size, site)
+
+        return plan(cut, total, self.split_size)
+
+    def _find(self, given: str, site: Site) -> _Holdings:
+        if not (match := _ON_A_HOST.fullmatch(given)) or os.path.exists(given):
+            return {None: self.files(given, site)}
+        owners = site.owners(match[1])
+        listings = site.call_on([(owner, partial(self._files_here, match[2])) for owner in owners])
+        if all(files is None for files in listings):
+            raise FileNotFoundError(f"the input {given} does not exist")
+        holdings: _Holdings = {}
+        seen: set[str] = set()  # Two tasktrackers on one host see the same files.
+        for owner, files in zip(owners, listings, strict=True):
+            host = owner.rpartition("-")[0]
+            if files is None:
+                logger.warning("%s has no %s", host, match[2])
+            if new := [file for file in files or () if file.identity not in seen]:
+                seen |= {file.identity for file in new}
+                holdings[owner] = [replace(file, name=f"{host}:{file.name}", identity=None) for file in new]
+        return holdings
+
+    def _files_here(self, path: str) -> list[File] | None:
+        try:
+            return self.files(path, None)
+        except FileNotFoundError as error:
+            if error.errno:  # A broken link.
+                raise
+            return None
+
+    def _cut_in_place(self, holdings: _Holdings, piece_size: int, site: Site) -> Iterator[Piece]:
+        waiting = [
+            (owner, partial(self._cut_here, files, piece_size)) for owner, files in holdings.items() if owner
+        ]
+        while waiting:
+            count = 1 if self.needs_precedent() else len(waiting)
+            calls, waiting = waiting[:count], waiting[count:]
+            for (owner, _), (precedent, pieces) in zip(calls, site.call_on([*calls]), strict=True):
+                self.precedent = precedent | self.precedent
+                yield from (_Owned(pickled, size, path, owner) for pickled, size, path in pieces)
+
+    def _cut_here(self, files: list[File], piece_size: int) -> tuple[dict[str, Any], list[Any]]:
+        import cloudpickle
+
+        pieces = [
+            (cloudpickle.dumps(piece), piece.size, piece.path) for piece in self.pieces(files, piece_size)
+        ]
+        return self.precedent, pieces
 
 
-def find(path: str, new_path: NewPath) -> Iterator[File]:
-    """Yield the files that a path, a folder or a glob stands for, in order of their names."""
-    if path == "-":
-        yield _spool(None, new_path())
-        return
-    path = os.path.expanduser(path)
-    matches = [path] if os.path.exists(path) else _matches(path)
-    if not matches:
-        raise FileNotFoundError(f"the input {path} does not exist")
-    for match in matches:
-        mode = os.stat(match).st_mode
-        if stat.S_ISDIR(mode):
-            yield from map(File.at, _walk(match, {os.path.realpath(match)}))
-        else:
-            yield File.at(match) if stat.S_ISREG(mode) else _spool(match, new_path())
+@dataclass
+class _Owned(Piece):
+    """A piece that a tasktracker has cut. It passes through the client unopened."""
 
+    pickled: bytes
+    size: int
+    path: str | None
+    owner: str | None
 
-def _matches(pattern: str) -> list[str]:
-    """Expand a glob. `**` matches both a folder and what is in it, which must not be read twice."""
-    matches = sorted(glob.glob(pattern, recursive=True))
-    if "**" in pattern:
-        matches = [match for match in matches if not os.path.isdir(match)]
-    return [match for match in matches if _is_data(os.path.basename(match), os.path.basename(pattern))]
-
-
-def _walk(folder: str, ancestors: set[str]) -> Iterator[str]:
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if not _is_data(entry.name):
-            continue
-        if entry.is_dir():
-            if (real := os.path.realpath(entry)) not in ancestors:  # A link may lead back up.
-                yield from _walk(entry.path, ancestors | {real})
-        elif entry.is_file() or not os.path.exists(entry):  # A broken link is an error, not a gap.
-            yield entry.path
-
-
-def _is_data(name: str, pattern: str = "") -> bool:
-    """As in Hadoop, names such as _SUCCESS and .DS_Store are not data, unless they are asked for."""
-    return not name.startswith(("_", ".")) or name[0] == pattern[:1]
-
-
-def _spool(pipe: str | None, path: str) -> File:
-    """Copy a pipe (standard input, if None) to a file: a task that runs again must read it again."""
-    with open(pipe, "rb") if pipe else nullcontext(sys.stdin.buffer) as source, open(path, "wb") as copy:
-        shutil.copyfileobj(source, copy)
-    return File.at(path, pipe or "standard input")
+    def batches(self, tolerate: int) -> Iterator[Batch]:
+        piece: Piece = pickle.loads(self.pickled)
+        return piece.batches(tolerate)

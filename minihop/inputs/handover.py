@@ -3,7 +3,6 @@
 The rule: it is written once, and is never copied whole on the way.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from minihop.errors import InputError
 from minihop.inputs.arrays import NUMBER_KINDS, Array, Matrix, float_type, two_dimensional
 from minihop.inputs.base import MB, spans
 from minihop.inputs.columns import Columns
-from minihop.inputs.files import File
+from minihop.inputs.file import File
 
 _SAMPLE_ROWS = 100
 
@@ -46,9 +45,7 @@ class Given:
                     file.write(np.ascontiguousarray(block, dtype).data)
                 except (TypeError, ValueError, OverflowError):
                     file.write(self._cell_by_cell(block, start, positions).data)
-        # The first bytes of a float may happen to be those of a gzip file.
-        written = replace(File.at(path, self.columns.source), compression=None)
-        return Matrix(written, 0, (self.count, len(positions)), dtype)
+        return Matrix(File.written(path, self.columns.source), 0, (self.count, len(positions)), dtype)
 
     def _take(self, positions: list[int]) -> Array:
         return np.asarray(self.data.iloc[:, positions] if self.is_frame else self.data[:, positions])

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 from minihop.data.codec import Codec
-from minihop.data.spool import Extent
 from minihop.errors import InputError, Unsupported
-from minihop.inputs.base import Batch, NewPath, Piece, Source, spans
+from minihop.inputs.base import Batch, Piece, Site, Source, spans
+from minihop.inputs.file import File
 
 # An item may stand for minutes of work, so even a short list is spread over several workers.
 _SPLITS = 8
@@ -42,7 +43,7 @@ class Input(Source):
     def read(self, piece: Any) -> Iterable[tuple[Any, Any]]:
         """Yield the piece's (key, value) records, in a worker. It must give the same ones each time."""
 
-    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+    def splits(self, site: Site) -> list[list[Piece]]:
         return [[_UserPiece(self, piece)] for piece in self.pieces()]
 
 
@@ -51,38 +52,45 @@ class _Items(Source):
     values: Sequence[Any]
     count: int | None
 
-    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+    def splits(self, site: Site) -> list[list[Piece]]:
         total = len(self.values)
         if not total:
             return []
         count = min(total, self.count or _SPLITS * -(-total // (_SPLITS * _LONGEST_SPLIT)))
-        codec, path = Codec(), new_path()
-        splits: list[list[_ItemsPiece]] = []
-        for index in range(count):
-            bounds = spans(total * (index + 1) // count, _LONGEST_PIECE, total * index // count)
-            splits.append([self._write(codec, path, start, stop) for start, stop in bounds])
-        pieces = [piece for split in splits for piece in split]
-        item_size = max(1, sum(piece.extent.size for piece in pieces) // total)
-        for piece in pieces:  # Items count alike, so that progress is their share.
-            piece.size = item_size * len(piece.indexes)
-        return [list(split) for split in splits]
+        bounds = [list(spans(stop, _LONGEST_PIECE, start)) for start, stop in _shares(total, count)]
+        codec, places = Codec(), {}
+        with open(path := site.new_path(), "wb") as stream:
+            for start, stop in chain.from_iterable(bounds):
+                places[start] = stream.tell(), stream.write(self._encode(codec, start, stop))
+        file = File.written(path, "the input list")
+        item_size = max(1, file.size // total)  # Items count alike, so that progress is their share.
 
-    def _write(self, codec: Codec, path: str, start: int, stop: int) -> "_ItemsPiece":
+        def piece(start: int, stop: int) -> Piece:
+            return _ItemsPiece(item_size * (stop - start), range(start, stop), file, places[start], codec)
+
+        return [list(starmap(piece, split)) for split in bounds]
+
+    def _encode(self, codec: Codec, start: int, stop: int) -> bytes:
         try:
-            block = codec.encode(self.values[start:stop])
+            return codec.encode(self.values[start:stop])
         except Unsupported as error:
             raise InputError(f"the input list has {error}") from None
-        return _ItemsPiece(range(start, stop), Extent.append(path, block), codec)
+
+
+def _shares(total: int, count: int) -> Iterator[tuple[int, int]]:
+    return pairwise(total * index // count for index in range(count + 1))
 
 
 @dataclass
 class _ItemsPiece(Piece):
+    size: int
     indexes: range
-    extent: Extent
+    file: File
+    place: tuple[int, int]
     codec: Codec
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
-        (values,) = self.codec.decode(self.extent.read())
+        (values,) = self.codec.decode(self.file.read(*self.place))
         yield Objects(self.indexes, values, self.size, "the input list, item")
 
 

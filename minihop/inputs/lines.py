@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from minihop.errors import InputError
 from minihop.inputs.base import MB
-from minihop.inputs.files import File
+from minihop.inputs.file import File
 
 if TYPE_CHECKING:
     import numpy as np

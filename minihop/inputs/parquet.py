@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from minihop.data import urls
 from minihop.errors import InputError
 from minihop.inputs.base import MB, Batch, Piece
 from minihop.inputs.columns import Columns
-from minihop.inputs.files import File
+from minihop.inputs.file import File
 from minihop.inputs.tables import Finish, Places
 
 _BATCH_CELLS = MB  # A row group may unpack to gigabytes, so it is read a part at a time.
@@ -49,13 +50,14 @@ def pieces(file: File, names: list[str], finish: Finish, piece_size: int) -> Ite
 
 @contextmanager
 def _opened(file: File) -> Iterator[pq.ParquetFile]:
-    file.check_unchanged()
-    try:
-        with pq.ParquetFile(file.path, pre_buffer=False) as parquet:
-            yield parquet
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{file.name} is not a whole Parquet file ({error}); copy it again") from None
-    file.check_unchanged()
+    with file.open() as (stream, _):
+        try:
+            with pq.ParquetFile(file.path if file.is_here() else stream, pre_buffer=False) as parquet:
+                yield parquet
+        except (pa.ArrowException, OSError) as error:
+            if isinstance(error, OSError) and urls.is_url(file.path):
+                raise  # It may be the network, and worth another attempt.
+            raise InputError(f"{file.name} is not a whole Parquet file ({error}); copy it again") from None
 
 
 @dataclass

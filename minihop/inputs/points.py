@@ -13,9 +13,10 @@ from numbers import Integral
 from typing import Any
 
 from minihop.errors import InputError
-from minihop.inputs.base import NewPath, Piece, Source, checked_split_size, plan
+from minihop.inputs.base import Piece, Site, Source, checked_split_size, plan
 from minihop.inputs.columns import Column, Columns, Wanted
-from minihop.inputs.files import File, Paths
+from minihop.inputs.file import File
+from minihop.inputs.files import Paths
 from minihop.inputs.lines import TextFile
 from minihop.inputs.tables import Hints, TableSource
 
@@ -65,15 +66,15 @@ def _is_column(weights: Any) -> bool:
 class _Chooser:
     """Chooses the columns of each table of an input in turn, so that they all agree with the first."""
 
-    def __init__(self, wanted: Wanted | None, weights: Column | None) -> None:
+    def __init__(self, wanted: Wanted | None, weights: Column | None, precedent: dict[str, Any]) -> None:
         self.wanted, self.weights = wanted, weights
         self.weighted = weights is not None
-        self.first: tuple[str, int] | None = None  # The first table, and its dimension.
-        self.header: list[str] | None = None  # The first names met, of the chosen columns.
+        self.precedent = precedent  # The first table with its dimension, and the first header.
 
     @property
     def names(self) -> list[str] | None:
-        return self.header and self.header[: len(self.header) - self.weighted]
+        header: list[str] | None = self.precedent.get("header")
+        return header and header[: len(header) - self.weighted]
 
     def choose(self, columns: Columns, typed: bool) -> tuple[list[int], list[str]]:
         """Give the positions of the coordinates and then of the weights, and the labels of all these.
@@ -88,7 +89,7 @@ class _Chooser:
             _refuse_to_guess(columns, positions)
         if not positions:
             raise InputError(f"{columns.source} has no column left for coordinates")
-        source, dimension = self.first = self.first or (columns.source, len(positions))
+        source, dimension = self.precedent.setdefault("first", (columns.source, len(positions)))
         if len(positions) != dimension:
             raise InputError(
                 f"{columns.source} has {len(positions)} coordinates but {source} has {dimension}; "
@@ -97,9 +98,8 @@ class _Chooser:
         positions += weight
         if any(columns.names):
             labels = [columns.labels[position] for position in positions]
-            self.header = self.header or labels
-            if labels != self.header:
-                positions = columns.find(self.header)
+            if labels != (header := self.precedent.setdefault("header", labels)):
+                positions = columns.find(header)
         for position in columns.not_numbers.keys() & positions if typed else ():
             raise InputError(f"{columns.source}: {_holds(columns, position)}; choose columns of numbers")
         return positions, [columns.labels[position] for position in positions]
@@ -137,14 +137,21 @@ class _Files(TableSource, PointSource):
         super().__init__(paths, split_size, hints)
         self.wanted, self.weights = wanted, weights
 
+    def splits(self, site: Site) -> list[list[Piece]]:
+        splits = super().splits(site)
+        self.names = _Chooser(self.wanted, self.weights, self.precedent).names
+        return splits
+
+    def needs_precedent(self) -> bool:
+        return not self.precedent
+
     def pieces(self, files: list[File], piece_size: int) -> Iterator[Piece]:
-        chooser = _Chooser(self.wanted, self.weights)
+        chooser = _Chooser(self.wanted, self.weights, self.precedent)
         readers = {"csv": self._delimited, "npy": self._npy, "parquet": self._parquet}
         for file in files:
             if not (reader := readers.get(self.format_of(file))):
                 raise InputError(f"{file.name} is JSON; save the points as CSV, .npy or Parquet")
             yield from reader(file, chooser, piece_size)
-        self.names = chooser.names
 
     def _delimited(self, file: File, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
         from minihop.inputs import arrays, delimited, dialect
@@ -179,21 +186,21 @@ class _InMemory(PointSource):
     weights: Any
     split_size: int | None
 
-    def splits(self, new_path: NewPath) -> list[list[Piece]]:
+    def splits(self, site: Site) -> list[list[Piece]]:
         from minihop.inputs.arrays import Stored
         from minihop.inputs.handover import Given
 
         given, weights = Given(self.data, "the array"), None
-        chooser = _Chooser(self.wanted, self.weights if _is_column(self.weights) else None)
+        chooser = _Chooser(self.wanted, self.weights if _is_column(self.weights) else None, {})
         positions, labels = chooser.choose(given.columns, typed=True)
         self.names = chooser.names
         if chooser.weighted:
-            weights = given.write([positions.pop()], new_path()), 0
+            weights = given.write([positions.pop()], site.new_path()), 0
         elif self.weights is not None:
             apart = Given(self.weights, "the weights")
             if apart.data.shape != (given.count, 1) or apart.columns.not_numbers:
                 raise InputError(f"the weights are one number for each of the {given.count} points")
-            weights, labels = (apart.write([0], new_path()), 0), [*labels, "of weights"]
-        matrix = given.write(positions, new_path())
+            weights, labels = (apart.write([0], site.new_path()), 0), [*labels, "of weights"]
+        matrix = given.write(positions, site.new_path())
         stored = Stored(matrix, list(range(len(positions))), weights, labels)
         return plan(partial(stored.pieces, None), matrix.file.size, self.split_size)

@@ -11,7 +11,8 @@ from minihop.errors import InputError
 from minihop.inputs import jsonlines
 from minihop.inputs.base import Piece, Source
 from minihop.inputs.columns import Wanted
-from minihop.inputs.files import File, Paths
+from minihop.inputs.file import File
+from minihop.inputs.files import Paths
 from minihop.inputs.lines import TextFile
 from minihop.inputs.tables import Hints, Places, TableBatch, TableSource
 

@@ -13,8 +13,9 @@ from functools import cached_property
 from typing import Any
 
 from minihop.errors import InputError
-from minihop.inputs.base import BadRecord, Batch, NewPath, Piece, spans
-from minihop.inputs.files import File, FileSource, Paths
+from minihop.inputs.base import BadRecord, Batch, Piece, Site, spans
+from minihop.inputs.file import File
+from minihop.inputs.files import FileSource, Paths
 from minihop.inputs.lines import Chunk, TextFile
 
 _MAGIC = {"parquet": b"PAR1\x15", "npy": b"\x93NUMPY", "zip": b"PK\x03\x04"}
@@ -45,8 +46,8 @@ class TableSource(FileSource):
         super().__init__(paths, split_size)
         self.hints = hints
 
-    def files(self, new_path: NewPath) -> list[File]:
-        return [_unpacked(file, new_path) for file in super().files(new_path)]
+    def files(self, path: str, site: Site | None) -> list[File]:
+        return [_unpacked(file, site) for file in super().files(path, site)]
 
     def format_of(self, file: File) -> str:
         """Go by the first bytes, then the name, then the first character of text."""
@@ -68,13 +69,15 @@ def _binary_format(file: File) -> str | None:
     return found
 
 
-def _unpacked(file: File, new_path: NewPath) -> File:
+def _unpacked(file: File, site: Site | None) -> File:
     """Parquet and .npy are read out of order, which a compressed stream does not allow."""
     if not (file.compression and _binary_format(file)):
         return file
-    with file.open() as (stream, _), open(path := new_path(), "wb") as copy:
+    if site is None:
+        raise InputError(f"{file.name} is read out of order, so it cannot be read in place; decompress it")
+    with file.open() as (stream, _), open(path := site.new_path(), "wb") as copy:
         shutil.copyfileobj(stream, copy)
-    return File.at(path, file.name)
+    return File.written(path, file.name)
 
 
 @dataclass

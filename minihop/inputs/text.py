@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from minihop.inputs.base import BadRecord, Batch, Piece, Source, spans
-from minihop.inputs.files import File, FileSource, Paths
+from minihop.inputs.file import File
+from minihop.inputs.files import FileSource, Paths
 from minihop.inputs.lines import Chunk, TextFile
 
 

@@ -13,15 +13,15 @@ from collections.abc import Callable
 
 from minihop.client.engine import Engine
 from minihop.client.machine import Client
-from minihop.client.scratch import Scratch
-from minihop.machines.jobtracker import JobTracker
-from minihop.machines.machine import RUNTIME, Machine
-from minihop.machines.messages import KillWorker, Message, StartWorker, WorkerDied
-from minihop.machines.store import Store
-from minihop.machines.tasktracker import TaskTracker
-from minihop.machines.worker import Worker
-from minihop.runtime import wire
+from minihop.data.scratch import Scratch
+from minihop.jobtracker.machine import JobTracker
+from minihop.protocol import wire
+from minihop.protocol.machine import RUNTIME, Machine
+from minihop.protocol.messages import KillWorker, Message, StartWorker, WorkerDied
 from minihop.runtime.shape import DEFAULT_MEMORY, deal_workers
+from minihop.tasktracker.machine import TaskTracker
+from minihop.tasktracker.store import Store
+from minihop.worker.machine import Worker
 
 
 def inline(workers: int = 2, *, trackers: int = 1, memory: int = DEFAULT_MEMORY) -> Engine:
@@ -33,6 +33,7 @@ def inline(workers: int = 2, *, trackers: int = 1, memory: int = DEFAULT_MEMORY)
 
 class Network:
     same_process = True
+    remote = False
 
     def __init__(self, scratch: Scratch, shares: list[int], memory: int) -> None:
         self.memory = memory
@@ -42,10 +43,11 @@ class Network:
         self.turn = threading.RLock()  # Several threads may wait; one at a time runs the engine.
         self.client = Client(f"client-{os.urandom(4).hex()}", "jobtracker")
         self.add(self.client)
-        self.add(JobTracker("jobtracker", quorum=len(shares)))
+        self.add(JobTracker("jobtracker", heartbeat=math.inf, quorum=len(shares)))
         for number, workers in enumerate(shares):
             name = f"tracker-{number}"
-            self.add(TaskTracker(name, "jobtracker", workers, Store(os.path.join(scratch.path, name))))
+            store = Store(os.path.join(scratch.path, name))
+            self.add(TaskTracker(name, "jobtracker", workers, store, ["localhost"]))
 
     def clock(self) -> float:
         return time.monotonic()

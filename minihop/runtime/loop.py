@@ -1,49 +1,41 @@
-"""Drives one machine over ZeroMQ. This is the only module that touches sockets.
+"""Drives one machine: it waits for frames and timers, and sends what the machine says.
 
-A daemon's name is `id@address`, and mail for it goes out through a DEALER dialled to that address. A
-client or a worker has no address, and gets its mail back through the connection that it made.
-
-The rule: nothing polls, and no send blocks. The machines' own byte credit bounds the queues.
+The rule: nothing polls. On one host, frames are the messages themselves. Over a network they go through
+the post, which numbers them and keeps a heartbeat.
 """
 
 import math
+import os
 import socket
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 
-import zmq
+from minihop.protocol import wire
+from minihop.protocol.machine import JOBTRACKER, RUNTIME, Machine, short
+from minihop.protocol.messages import Message
+from minihop.protocol.post import Post
+from minihop.runtime.sockets import READABLE, Socket, Sockets
 
-from minihop.machines.machine import RUNTIME, Machine
-from minihop.machines.messages import Message
-from minihop.runtime import wire
-
-_REDIAL_MS = 5  # The processes of a local engine start together, so one may dial before another binds.
-_NOWAIT, _MORE, _READABLE = int(zmq.DONTWAIT), int(zmq.SNDMORE), int(zmq.POLLIN)  # Enums are slow.
+_GOODBYE_SECONDS = 0.5
+_LONGEST_WAIT = 3600.0  # The poller counts milliseconds in a C int.
 
 
 class Loop:
-    def __init__(self, machine: Machine, runtime: Callable[[Message], None] | None = None) -> None:
+    def __init__(
+        self, machine: Machine, sockets: Sockets, runtime: Callable[[Message], None] | None = None
+    ) -> None:
         self.machine = machine
+        self.sockets = sockets
         self.runtime = runtime
+        self.post = Post(machine, sockets.network.heartbeat, _new_token) if sockets.network else None
+        self.dials = short(machine.name) != JOBTRACKER  # So tasktrackers need admit no calls from it.
         self.stopped = False
-        self.context = zmq.Context()
-        self.context.setsockopt(zmq.LINGER, 0)
-        self.context.setsockopt(zmq.SNDHWM, 0)  # It counts messages, and past it a ROUTER drops them.
-        self.context.setsockopt(zmq.RCVHWM, 0)
-        self.poller = zmq.Poller()
-        self.dialled: dict[str, zmq.Socket[bytes]] = {}
-        self.names: dict[zmq.Socket[bytes], str] = {}
         self.actions: deque[Callable[[], object]] = deque()
         self.bell, self.bell_push = socket.socketpair()
         self.bell_push.setblocking(False)
-        self.poller.register(self.bell.fileno(), _READABLE)
-        self.inbox = self.context.socket(zmq.ROUTER)
-        self.inbox.setsockopt(zmq.ROUTER_MANDATORY, 1)
-        if address := machine.name.partition("@")[2]:
-            self.inbox.bind(address)
-            self.poller.register(self.inbox, _READABLE)
+        sockets.poller.register(self.bell.fileno(), READABLE)
 
     def call(self, action: Callable[[], object]) -> None:
         """Have the loop's thread run the action. It takes no lock, so a finalizer may call it."""
@@ -56,64 +48,79 @@ class Loop:
         self.stopped = True
 
     def run(self, after_turn: Callable[[], None] = lambda: None) -> None:
-        machine = self.machine
         try:
             while not self.stopped:
-                self._post()
-                wait = max(0.0, machine.wake_at() - time.monotonic())
-                ready = self.poller.poll(None if wait == math.inf else math.ceil(wait * 1000))
-                machine.now = time.monotonic()
-                for source, _ in ready:
-                    self._read(source)
-                if machine.wake_at() <= machine.now:
-                    self._post()  # A worker's next step may be long.
-                    machine.wake()
-                self._post()
+                self._turn()
                 after_turn()
+            if self.post:
+                self.post.say_goodbye()
+                self._send()
         finally:
             self.stopped = True
-            self.context.destroy()
+            self.sockets.close(_GOODBYE_SECONDS if self.post else 0)
             self.bell.close()
             self.bell_push.close()
 
-    def _read(self, source: zmq.Socket[bytes] | int) -> None:
+    def _turn(self) -> None:
+        machine, post = self.machine, self.post
+        self._send()
+        wait = min(machine.wake_at(), post.beat_at if post else math.inf) - time.monotonic()
+        ready = self.sockets.poller.poll(math.ceil(min(max(0.0, wait), _LONGEST_WAIT) * 1000))
+        machine.now = time.monotonic()
+        for source, _ in ready:
+            self._read(source)
+        if machine.wake_at() <= machine.now:
+            self._send()  # A worker's next step may be long.
+            machine.wake()
+        if post and post.beat_at <= machine.now:
+            post.beat()
+            self._send()
+            for name in self.sockets.dialled.keys() - post.sessions.keys():
+                self.sockets.hang_up(name)
+        self._send()
+
+    def _read(self, source: Socket | int) -> None:
         if isinstance(source, int):
             self.bell.recv(4096)
             while self.actions:
                 self.actions.popleft()()
             return
-        sender = source.recv().decode() if source is self.inbox else self.names[source]
-        for message in wire.decode(source.recv()):
-            self.machine.receive(sender, message)
+        sender, frame, far = self.sockets.read(source)
+        if far and self.post:
+            self.post.receive(sender, frame)
+        else:
+            for message in wire.decode(frame):
+                self.machine.receive(sender, message)
 
-    def _post(self) -> None:
+    def _send(self) -> None:
         """Send the machine's mail, in one frame for each receiver."""
+        if post := self.post:
+            post.collect()
+            mail, frames, post.nearby, post.outbox = post.nearby, post.outbox, [], []
+            for to, frame in frames:
+                if frame is None:
+                    self.sockets.hang_up(to)
+                elif self._transmit(to, frame, far=True) and "@" not in to:
+                    post.vouch_for(to)  # A client is its user's process, which may hold the GIL for long.
+        else:
+            mail = self.machine.take_mail()
         batches = defaultdict(list)
-        for to, message in self.machine.take_mail():
-            batches[to].append(message)
+        for to, message in mail:
+            if to != RUNTIME:
+                batches[to].append(message)
+            elif self.runtime:
+                self.runtime(message)
         for to, batch in batches.items():
-            if to == RUNTIME:
-                assert self.runtime
-                for message in batch:
-                    self.runtime(message)
-            elif "@" in to:
-                (self.dialled.get(to) or self._dial(to)).send(wire.encode(batch), _NOWAIT)
-            else:
-                self._reply(to, wire.encode(batch))
+            self._transmit(to, wire.encode(batch), far=False)
 
-    def _dial(self, name: str) -> zmq.Socket[bytes]:
-        dealer = self.dialled[name] = self.context.socket(zmq.DEALER)
-        dealer.setsockopt(zmq.ROUTING_ID, self.machine.name.encode())
-        dealer.setsockopt(zmq.RECONNECT_IVL, _REDIAL_MS)
-        dealer.connect(name.partition("@")[2])
-        self.names[dealer] = name
-        self.poller.register(dealer, _READABLE)
-        return dealer
+    def _transmit(self, to: str, frame: bytes, far: bool) -> bool:
+        """Return whether it went through a live connection of the peer's own."""
+        if to not in self.sockets.dialled and self.sockets.reply(to, frame, far):
+            return True
+        if "@" in to and self.dials:
+            self.sockets.send(self.machine.name, to, frame)
+        return False
 
-    def _reply(self, to: str, frame: bytes) -> None:
-        try:
-            self.inbox.send(to.encode(), _NOWAIT | _MORE)
-            self.inbox.send(frame, _NOWAIT)
-        except zmq.ZMQError as error:
-            if error.errno != zmq.EHOSTUNREACH:  # It has died, which whoever started it will report.
-                raise
+
+def _new_token() -> int:
+    return int.from_bytes(os.urandom(7)) + 1

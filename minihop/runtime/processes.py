@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -26,6 +27,11 @@ _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
 
+# Sooner or later somebody writes a partitioner with hash(), or yields the members of a set.
+_SAME_HASHES = {"PYTHONHASHSEED": "0"}
+
+_FROZEN_TICKS, _TICK = 50, 0.1  # Counted in ticks, in case this process was stopped together with it.
+
 # Left alone, glibc returns each large buffer to the kernel, and the next task faults it in page by page.
 _KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(24 << 20), "MALLOC_TRIM_THRESHOLD_": str(48 << 20)}
 
@@ -34,7 +40,7 @@ class Child:
     """Started by exec, since a fork is unsafe once ZeroMQ is in use. It leads its own process group:
     Ctrl-C reaches only the user's process, and killing a worker kills what its mapper started."""
 
-    def __init__(self, role: str, settings: dict[str, Any], on_exit: Callable[[str], object]) -> None:
+    def __init__(self, role: str, settings: dict[str, Any], on_exit: Callable[[str], object] = str) -> None:
         theirs, ours = os.pipe()
         self.lifeline = os.fdopen(ours, "wb", buffering=0)
         settings = settings | {"lifeline": theirs, "path": [os.path.abspath(entry) for entry in sys.path]}
@@ -43,7 +49,7 @@ class Child:
                 [sys.executable, "-P", "-c", _BOOT, f"minihop-{role}", json.dumps(settings)],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # What C code prints must not land among a command's results.
-                env=_KEEP_PAGES | os.environ | _ONE_THREAD,
+                env=_KEEP_PAGES | os.environ | _ONE_THREAD | _SAME_HASHES,
                 pass_fds=[theirs],
                 start_new_session=True,
             )
@@ -69,10 +75,32 @@ class Child:
         self.watcher.join()
 
     def _watch(self, on_exit: Callable[[str], object]) -> None:
-        status = self.process.wait()
+        status = self._wait_until_dead_or_frozen()
         self._kill_group()
+        if status is None:
+            self.process.wait()
+        else:
+            self.process.returncode = status
         self.lifeline.close()
-        on_exit(_describe(status))
+        on_exit("was frozen, and so was killed" if status is None else _describe(status))
+
+    def _wait_until_dead_or_frozen(self) -> int | None:
+        ticks = 0
+        while ticks < _FROZEN_TICKS:
+            try:
+                changed, status = os.waitpid(
+                    self.process.pid, os.WUNTRACED | os.WCONTINUED | os.WNOHANG * bool(ticks)
+                )
+            except ChildProcessError:  # The user's program reaps its children itself.
+                return 0
+            if not changed or os.WIFSTOPPED(status):
+                ticks += 1
+                time.sleep(_TICK)
+            elif os.WIFCONTINUED(status):
+                ticks = 0
+            else:
+                return os.waitstatus_to_exitcode(status)
+        return None
 
     def _kill_group(self) -> None:
         with suppress(ProcessLookupError, PermissionError):

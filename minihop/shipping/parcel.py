@@ -18,6 +18,7 @@ import cloudpickle
 
 from minihop.data.codec import Codec
 from minihop.errors import JobError
+from minihop.inputs.file import File
 from minihop.shipping.modules import imported_by
 
 _in_this_process: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -35,6 +36,7 @@ class Packer:
         self.modules: set[str] = set()
         self.definitions: dict[int, Any] = {}  # Classes and functions, by id.
         self.handles: list[Handle] = []
+        self.files: dict[str, File] = {}  # By path.
         self.sources: set[str] = set()  # The files, or notebook cells, of code that is pickled whole.
 
     def pack(self, item: Any, what: str, buffers: Callable[[Any], Any] | None = None) -> bytes:
@@ -73,6 +75,8 @@ class Packer:
             self.definitions[id(item)] = item
             if _is_importable(item):
                 self.modules.add(item.__module__)
+        elif isinstance(item, File):
+            self.files[item.path] = item
         elif isinstance(item, Handle):
             self.handles.append(item)
         elif isinstance(item, ModuleType):

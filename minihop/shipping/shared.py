@@ -5,10 +5,11 @@ The rule: a worker loads a table once. Its arrays are mapped read-only, so a hos
 
 import mmap
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from minihop.data.spool import Extent
+from minihop.inputs.file import File
 from minihop.shipping.parcel import Handle, Packer
 
 T = TypeVar("T")
@@ -22,30 +23,35 @@ class Shared(Handle, Generic[T]):
     """What `engine.share` returns. Keep it in an attribute of a job, and read `.value` in its methods."""
 
     name: str
-    pickled: Extent
-    buffers: tuple[Extent, ...]
+    file: File
+    parts: tuple[tuple[int, int], ...]  # The offset and size of the pickle, and then of its arrays.
     classes: tuple[type, ...]  # Those in the table. Being here, they are shipped with the job.
 
     @classmethod
     def write(cls, value: T, name: str, path: str, packer: Packer) -> "Shared[T]":
         buffers: list[pickle.PickleBuffer] = []
         data = packer.pack(value, "the shared table", buffers.append)
-        extents = []
+        parts = []
         with open(path, "wb") as file:
             for part in [memoryview(data), *(buffer.raw() for buffer in buffers)]:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
-                extents.append(Extent(path, file.tell(), file.write(part)))
-        return cls(name, extents[0], tuple(extents[1:]), tuple(packer.definitions.values()))
+                parts.append((file.tell(), file.write(part)))
+        return cls(
+            name, File.written(path, "a shared table"), tuple(parts), tuple(packer.definitions.values())
+        )
 
     @property
     def value(self) -> T:
         if self.name not in _loaded:
-            with open(self.pickled.path, "rb") as file:
+            courier = None if self.file.is_here() else File.courier
+            with open(courier.copy(self.file, self.name) if courier else self.file.path, "rb") as file:
                 view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-            data, *buffers = (view[at.offset : at.offset + at.size] for at in (self.pickled, *self.buffers))
+            data, *buffers = (view[offset : offset + size] for offset, size in self.parts)
             _loaded[self.name] = pickle.loads(data, buffers=buffers)
         return _loaded[self.name]  # type: ignore[no-any-return]
 
 
-def forget_shared(name: str) -> None:
-    _loaded.pop(name, None)
+def forget_shared(is_dropped: Callable[[str], bool]) -> None:
+    for name in list(_loaded):
+        if is_dropped(name):
+            _loaded.pop(name, None)

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 from minihop.data.codec import Codec
 from minihop.data.keys import canonical_keys, partitions_of
@@ -37,14 +37,12 @@ class Spill:
 class Buffer:
     """Pairs in the order of their yielding. With no partitions they are final, and make one block."""
 
-    def __init__(
-        self, job: Job, codec: Codec, budget: int, partitions: int = 0, copy: BinaryIO | None = None
-    ) -> None:
+    def __init__(self, job: Job, codec: Codec, budget: int, partitions: int = 0, text: bool = False) -> None:
         self.job = job
         self.codec = codec
         self.budget = budget
         self.partitions = partitions
-        self.copy = copy  # A part file, which gets final pairs as text.
+        self.text = text  # Whether final pairs make a second block, of lines for a part file.
         self.methods: list[str] = []  # Those that the pairs came from.
         self.keys: list[Any] = []
         self.values: list[Any] = []
@@ -73,8 +71,8 @@ class Buffer:
         keys, values = self._drain()
         with self._blame():
             blocks = self._encode(keys, values)
-        if self.copy:
-            self.copy.write(encode_lines(keys, values))
+        if self.text:
+            blocks.append(encode_lines(keys, values))
         return Spill(blocks, covered)
 
     def _keep(self, pairs: Handful) -> None:

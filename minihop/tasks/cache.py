@@ -4,7 +4,7 @@ The rule: every reader gets the batches as they were parsed. Those past the budg
 """
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from minihop.data.spool import Spool
@@ -42,8 +42,8 @@ class BatchCache:
             if number not in kept.pieces:  # Half a piece is no use.
                 kept.nbytes -= sum(entry.nbytes for entry in entries if isinstance(entry, Batch))
 
-    def forget(self, cache: str) -> None:
-        self.inputs.pop(cache, None)
+    def forget(self, is_dropped: Callable[[str], bool]) -> None:
+        self.inputs = {name: kept for name, kept in self.inputs.items() if not is_dropped(name)}
 
     def _keep(self, kept: _Kept, batch: Batch) -> Batch | int:
         if batch.mutable or batch.nbytes + sum(other.nbytes for other in self.inputs.values()) > self.budget:

@@ -1,6 +1,7 @@
 """Calls a job's method on many records and gathers what it yields into columns.
 
-The rule: only (key, value) pairs get past here, and an exception says which record raised it.
+The rule: only (key, value) pairs get past here, each as it was when it was yielded, and an exception
+says which record raised it.
 """
 
 import reprlib
@@ -9,6 +10,7 @@ from itertools import chain, islice
 from types import GeneratorType
 from typing import Any, NamedTuple
 
+from minihop.data.copies import ATOMS, private_copy
 from minihop.data.footprint import footprint
 from minihop.errors import JobError
 
@@ -33,6 +35,8 @@ class Handful(NamedTuple):
 
 
 class Caller:
+    position: Callable[[], int] = int  # Gives the record that the latest caller has reached, in any thread.
+
     def __init__(self, name: str, method: Callable[..., Any]) -> None:
         self.name = name
         self.method = method
@@ -52,6 +56,7 @@ class Caller:
                 result = method(*record)
                 yield result if type(result) is GeneratorType else yielded(self.name, result)
 
+        Caller.position = lambda: index
         pairs = chain.from_iterable(results())
         while True:
             keys, others, usual = [], list[Any](), self.last_value
@@ -63,7 +68,7 @@ class Caller:
                         key, value = as_pair(self.name, pair)
                     keys.append(key)
                     if value is not usual or others:
-                        others.append(value)
+                        others.append(value if type(value) in ATOMS else private_copy(value))
             except Exception as error:
                 if record is not None:
                     error.add_note(describe(index, record))
@@ -71,7 +76,8 @@ class Caller:
             if not keys:
                 return
             values = [usual] * (len(keys) - len(others)) + others
-            handful, self.last_value = Handful.of(keys, values, alike=not others), values[-1]
+            self.last_value = values[-1] if type(values[-1]) in ATOMS else None
+            handful = Handful.of(keys, values, alike=not others)
             affordable = _MOST_BYTES * len(keys) // (handful.key_bytes + handful.value_bytes)
             self.limit = max(1, min(self.limit * 8, _MOST_PAIRS, affordable))
             yield handful

@@ -10,6 +10,7 @@ from operator import is_, itemgetter
 from types import GeneratorType
 from typing import Any
 
+from minihop.data.copies import ATOMS, private_copy
 from minihop.data.keys import canonical_keys
 from minihop.errors import JobError
 from minihop.job import Job, hook
@@ -80,7 +81,7 @@ class Groups:
                     if type(pair) is not tuple or len(pair) != 2 or pair[0] is not key:
                         _check_combined(key, pair)
                     keys.append(key)
-                    combined.append(pair[1])
+                    combined.append(pair[1] if type(pair[1]) in ATOMS else private_copy(pair[1]))
             except Exception as error:
                 error.add_note(f"while combining the key {brief.repr(key)}")
                 raise

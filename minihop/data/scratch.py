@@ -10,12 +10,13 @@ import shutil
 import tempfile
 from contextlib import suppress
 
+PREFIX = "minihop-"
 _ADOPTED = ".adopted"
 
 
 class Scratch:
-    def __init__(self) -> None:
-        self.path = tempfile.mkdtemp(prefix="minihop-")
+    def __init__(self, parent: str | None = None) -> None:
+        self.path = os.path.abspath(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
         self._numbers = itertools.count()
 
     def new_path(self, suffix: str = "") -> str:
@@ -39,6 +40,9 @@ class Files:
         self.paths.append(self.scratch.new_path())
         return self.paths[-1]
 
+    def adopt(self, folder: str) -> None:
+        self.paths.append(self.scratch.adopt(folder))
+
     def remove(self) -> None:
         while self.paths:
             with suppress(OSError):
@@ -55,7 +59,7 @@ def sweep(scratch: str) -> None:
 
 
 def remove_tree(folder: str) -> None:
-    """Remove a folder in which a worker, not yet stopped, may be making a file."""
-    for _ in range(10):
-        if os.path.exists(folder):
-            shutil.rmtree(folder, ignore_errors=True)
+    """Remove a folder. It is renamed first, so that no worker still adds to it, or publishes half of it."""
+    with suppress(OSError):
+        os.rename(folder, folder + "-removed")
+    shutil.rmtree(folder + "-removed", ignore_errors=True)

@@ -5,21 +5,25 @@ its spills are undelivered, which is how a slow reducer's host slows a map.
 """
 
 import bdb
+import errno
 import math
 import os
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from typing import TextIO
 
-from minihop.errors import InputError, JobError
-from minihop.machines.attempt import AttemptBody
-from minihop.machines.machine import Machine
-from minihop.machines.messages import (
-    Close,
+from minihop.data.spool import Spool
+from minihop.errors import InputError, JobError, MinihopError, disk_trouble
+from minihop.inputs.file import File
+from minihop.protocol.limits import LARGEST_MESSAGE
+from minihop.protocol.machine import Machine, is_under
+from minihop.protocol.messages import (
     Credit,
+    Discard,
     Ended,
     Execute,
     Forget,
@@ -27,13 +31,16 @@ from minihop.machines.messages import (
     Ready,
     ReduceWork,
     Spilled,
+    Stop,
     Working,
 )
 from minihop.shipping.modules import Importer
 from minihop.shipping.shared import forget_shared
 from minihop.tasks.buffer import Spill
 from minihop.tasks.cache import BatchCache
+from minihop.tasks.calls import Caller
 from minihop.tasks.log import Log
+from minihop.worker.attempt import AttemptBody, Means
 
 _MOST_UNDELIVERED = 2
 _REPORT_EVERY = 0.1  # Seconds.
@@ -59,10 +66,8 @@ class Worker(Machine):
     ) -> None:
         super().__init__(name)
         self.tracker = tracker
-        self.memory = memory
-        self.clock = clock
         self.echo = echo  # Prints also reach the real sys.stdout, which a debugger needs.
-        self.cache = BatchCache(memory // 2)
+        self.means = Means(BatchCache(memory // 2), memory // 2, clock, self._lagging)
         self.importer = Importer()
         self.running: _Running | None = None
         self.send(tracker, Ready())
@@ -72,19 +77,32 @@ class Worker(Machine):
         match message:
             case Execute(spec, launch):
                 self.importer.use(spec.modules)
-                body = AttemptBody(message, self.cache, self.memory // 2, self.clock, self._lagging)
+                body = AttemptBody(message, self.means)
                 echo: TextIO | None = sys.stdout if self.echo else None
                 urgent = isinstance(launch.work, ReduceWork) and not launch.work.final
                 self.running = _Running(launch.job, launch.attempt, body, Log(echo), urgent, self.now)
             case Credit(attempt) if running and running.attempt == attempt:
                 running.credits += 1
-            case Close(job) if running and running.job == job:
+            case Stop(job, attempt) if running and (running.job, running.attempt) == (job, attempt):
                 with suppress(Exception):
                     running.body.steps.close()
-                self._end(running, Ended(job, running.attempt, "the job was closed"))
+                self._end(running, Ended(job, attempt, "it was stopped"))
             case Forget(name):
-                self.cache.forget(name)
-                forget_shared(name)
+                self.means.cache.forget(lambda cache: is_under(cache, name))
+                forget_shared(lambda table: is_under(table, name))
+                if File.courier:
+                    File.courier.forget(name)
+            case Discard(output):
+                with suppress(MinihopError):
+                    output.discard()
+
+    def pulse(self) -> tuple[Working, object] | None:
+        """For another thread, during a long step: a report, and something that changes if work is done."""
+        if not (running := self.running):
+            return None
+        counted = sum(list(running.body.context.counters.values()))
+        signs = Caller.position, Caller.position(), Spool.reads, counted
+        return Working(running.job, running.attempt, running.read, ""), signs
 
     def wake_at(self) -> float:
         """At once. Workers that share a thread go in order of this, so they take turns, snapshots first."""
@@ -96,32 +114,43 @@ class Worker(Machine):
         running = self.running
         assert running
         try:
-            with redirect_stdout(running.log.stream), redirect_stderr(running.log.stream):
-                step = next(running.body.steps)
-        except StopIteration as stop:
-            self._spill(running, stop.value, last=True)
-            counters, skipped = running.body.counters(), list(running.body.skipped)
-            self._end(
-                running, Ended(running.job, running.attempt, None, False, running.spills, counters, skipped)
-            )
+            last = self._step(running)
         except KeyboardInterrupt:
             self._end(running, Ended(running.job, running.attempt, "interrupted", fatal=True))
             raise
         except BaseException as error:
             fatal = isinstance(error, InputError | JobError | bdb.BdbQuit)
             self._end(running, Ended(running.job, running.attempt, describe(error), fatal))
+            return
+        if last:
+            counters, skipped = running.body.counters(), list(running.body.skipped)
+            self._end(
+                running, Ended(running.job, running.attempt, None, False, running.spills, counters, skipped)
+            )
+        elif self.now - running.reported_at >= _REPORT_EVERY or running.log.unread:
+            self._report(running)
+
+    def _step(self, running: _Running) -> bool:
+        """Return whether it was the last."""
+        try:
+            with redirect_stdout(running.log.stream), redirect_stderr(running.log.stream):
+                step, last = next(running.body.steps), False
+        except StopIteration as stop:
+            step, last = stop.value, True
+        if isinstance(step, Spill):
+            self._spill(running, step, last)
         else:
-            if isinstance(step, Spill):
-                self._spill(running, step, last=False)
-            else:
-                running.read = step
-            if self.now - running.reported_at >= _REPORT_EVERY or running.log.unread:
-                self._report(running)
+            running.read = step
+        return last
 
     def _lagging(self) -> bool:
         return self.running is not None and self.running.spills > self.running.credits
 
     def _spill(self, running: _Running, spill: Spill, last: bool) -> None:
+        if (size := max(map(len, spill.blocks), default=0)) > LARGEST_MESSAGE * 0.9:
+            raise JobError(
+                f"a block of {size >> 20} MB cannot travel; yield smaller values, or lower --memory"
+            )
         running.spills += 1
         running.read = max(running.read, spill.covered or 0)
         self.send(self.tracker, Spilled(spill.blocks, spill.covered, last))
@@ -139,8 +168,12 @@ class Worker(Machine):
 
 def describe(error: BaseException) -> str:
     """Show a user's exception with the user's frames, and one of minihop's own as just its message."""
-    if isinstance(error, InputError | JobError):
+    if isinstance(error, MinihopError):
         return "\n".join([str(error), *getattr(error, "__notes__", [])])
+    if isinstance(error, bdb.BdbQuit):
+        return "a debugger stopped the task. A worker has no terminal: to debug a job, use minihop.inline()"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "the task " + disk_trouble(error.filename or f"{tempfile.gettempdir()} or the output", error)
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith(_ENGINE):
         frames = frames.tb_next

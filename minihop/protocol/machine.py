@@ -3,18 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 
-from minihop.machines.messages import Message
+from minihop.protocol.messages import Message
 
 Mail = list[tuple[str, Message]]
 
 # Where a machine sends, and hears of, what only its runtime can do: starting and killing processes.
 RUNTIME = "runtime"
+JOBTRACKER = "jobtracker"
+HOTLINE = "/hotline"  # After a worker's name: its second connection, for use in the middle of a step.
 
 
 class Machine(ABC):
     """The runtime sets `now`, calls `receive` or `wake`, and delivers what `take_mail` returns.
 
-    Messages from one machine to another arrive in the order in which they were sent.
+    Messages from one machine to another arrive once and in order, until the runtime says `Lost`.
     """
 
     def __init__(self, name: str) -> None:
@@ -43,3 +45,8 @@ class Machine(ABC):
 def short(name: str) -> str:
     """A daemon's name is `id@address`, so whoever knows it can reach it. People need only the id."""
     return name.partition("@")[0]
+
+
+def is_under(name: str, owner: str) -> bool:
+    """Whether the name is the owner's, or that of something which it has named."""
+    return name == owner or name.startswith(owner + "/")

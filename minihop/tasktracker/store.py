@@ -10,14 +10,21 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from minihop.data.spool import Extent
-from minihop.machines.messages import Cut
+from minihop.data.spool import Extent, load
+from minihop.errors import MinihopError, disk_trouble
+from minihop.protocol.messages import Cut
 
 _BUDGET = 32 << 20
 _LARGEST_IN_MEMORY = 64 << 10  # A worker reads a larger one faster from a file than from a message.
 
 
-@dataclass
+class DiskError(Exception):
+    def __init__(self, job: str, problem: str) -> None:
+        super().__init__(problem)
+        self.job = job
+
+
+@dataclass(eq=False, repr=False)
 class _Output:
     """What is here of one attempt's spills."""
 
@@ -40,16 +47,27 @@ class Store:
             self.outputs_made += 1
             attempts[attempt] = _Output(f"{self.prefix}-{self.outputs_made}.spills")
         output = attempts[attempt]
+        if spill in output.blocks[partition]:
+            return  # It was sent again.
         if len(block) <= min(self.room, _LARGEST_IN_MEMORY):
             output.blocks[partition][spill] = block
             output.nbytes += len(block)
             self.room -= len(block)
         else:
             output.on_disk = True
-            output.blocks[partition][spill] = Extent.append(output.path, block)
+            try:
+                output.blocks[partition][spill] = Extent.append(output.path, block)
+            except OSError as error:
+                raise DiskError(job, disk_trouble(os.path.dirname(self.prefix), error)) from None
 
     def get(self, job: str, attempt: str, spill: int, partition: int) -> bytes | Extent:
         return self.jobs[job][attempt].blocks[partition][spill]
+
+    def load(self, job: str, block: bytes | Extent) -> bytes:
+        try:
+            return load(block)
+        except (MinihopError, OSError) as error:
+            raise DiskError(job, f"cannot read a block back: {error}") from None
 
     def read(self, job: str, cut: Cut, partition: int) -> list[bytes | Extent]:
         """List a partition's blocks within a cut, in its order. An empty block was never stored."""
@@ -58,7 +76,7 @@ class Store:
             block
             for attempt, spills in cut
             if attempt in attempts
-            for spill, block in attempts[attempt].blocks.get(partition, {}).items()
+            for spill, block in sorted(attempts[attempt].blocks.get(partition, {}).items())
             if spill < spills
         ]
 

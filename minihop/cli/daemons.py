@@ -1,0 +1,76 @@
+"""`minihop jobtracker` and `minihop tasktracker`. Each runs in the foreground, and logs to standard error."""
+
+import logging
+
+import click
+
+from minihop.cli.options import connect_option, memory_option, workers_option
+from minihop.runtime.shape import DEFAULT_MEMORY
+
+
+@click.command(short_help="Run the daemon that schedules an engine's jobs.")
+@click.option(
+    "--state",
+    metavar="DIR",
+    default=".",
+    type=click.Path(file_okay=False),
+    help="The folder for its journal and connection.json.  [default: the current one]",
+)
+@click.option("--bind", metavar="HOST:PORT", default="", help="[default: loopback, and a free port]")
+@click.option("--advertise", metavar="HOST:PORT", default="", help="Where others reach it, if not there.")
+@click.option(
+    "--heartbeat",
+    type=click.FloatRange(0.05, 600),
+    metavar="SECONDS",
+    help="A host that misses six is given up.  [default: 1]",
+)
+def jobtracker(state: str, bind: str, advertise: str, heartbeat: float | None) -> None:
+    """Schedule jobs, and write DIR/connection.json for tasktrackers and clients to join with.
+
+    Started again on the same folder, it keeps its key and port, and finishes the jobs that were running.
+
+    \b
+      minihop jobtracker --state ~/minihop --bind 0.0.0.0:7400
+    """
+    from minihop.runtime.serve import serve_jobtracker
+
+    _log_with_times()
+    serve_jobtracker(state, bind, advertise, heartbeat)
+
+
+@click.command(short_help="Run the daemon that lends this host to an engine.")
+@connect_option
+@workers_option
+@memory_option
+@click.option("--scratch", metavar="DIR", help="Where to keep temporary files.  [default: TMPDIR]")
+@click.option("--name", metavar="NAME", default="", help="What to call this host.  [default: its host name]")
+@click.option(
+    "--bind", metavar="HOST:PORT", default="", help="[default: the interface to the jobtracker, a free port]"
+)
+@click.option("--advertise", metavar="HOST:PORT", default="", help="Where others reach it, if not there.")
+def tasktracker(
+    connection: str,
+    workers: int | None,
+    memory: int | None,
+    scratch: str | None,
+    name: str,
+    bind: str,
+    advertise: str,
+) -> None:
+    """Run tasks for the jobtracker that a connection file describes. It may join or leave at any time.
+
+    \b
+      minihop tasktracker --connect connection.json --bind :7401
+    """
+    from minihop.runtime.serve import serve_tasktracker
+
+    _log_with_times()
+    serve_tasktracker(connection, workers, memory or DEFAULT_MEMORY, bind, advertise, name, scratch)
+
+
+def _log_with_times() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("minihop").setLevel(logging.INFO)
+
+
+COMMANDS = [jobtracker, tasktracker]

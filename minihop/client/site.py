@@ -1,0 +1,68 @@
+"""What an input is given while it is cut: temporary files, and a way to look at the tasktrackers' own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from minihop.client.result import Result
+from minihop.data.scratch import Files
+from minihop.errors import InputError, JobFailed
+from minihop.inputs.base import Batch, Piece, Site, Source
+from minihop.inputs.items import Objects
+from minihop.job import Job, Pairs
+
+Call = tuple[str, Callable[[], Any]]
+
+
+@dataclass(eq=False, repr=False)
+class EngineSite:
+    files: Files
+    shared: bool
+    status: Callable[[], dict[str, Any]]
+    run: Callable[[Job, Source], Result]
+
+    def new_path(self) -> str:
+        return self.files.new_path()
+
+    def owners(self, host: str) -> list[str]:
+        status = self.status()
+        trackers = sorted(status["trackers"], key=lambda tracker: (tracker["host"], tracker["id"]))
+        if lost := [name for name in status["lost"] if host in ("*", name)]:
+            raise InputError(
+                f"{lost[0]} was lost, and its files would be left out; start its tasktracker again, "
+                "or name the other hosts one by one"
+            )
+        found = [tracker for tracker in trackers if host in ("*", tracker["host"], *tracker["aliases"])]
+        if not found:
+            hosts = ", ".join(dict.fromkeys(tracker["host"] for tracker in trackers)) or "none has joined"
+            raise InputError(f"no tasktracker is on the host {host} ({hosts})")
+        return [f"{tracker['id']}@{tracker['address']}".rstrip("@") for tracker in found]
+
+    def call_on(self, calls: list[Call]) -> list[Any]:
+        try:
+            return [answer for _, answer in self.run(LookAtFiles(), _Calls(calls))]
+        except JobFailed as error:
+            raise InputError(str(error).removeprefix("LookAtFiles failed: ")) from None
+
+
+class LookAtFiles(Job):
+    def mapper(self, owner: str, call: Callable[[], Any]) -> Pairs:
+        yield None, call()
+
+
+@dataclass(eq=False, repr=False)
+class _Calls(Source):
+    calls: list[Call]
+
+    def splits(self, site: Site) -> list[list[Piece]]:
+        return [[_Call(call, owner)] for owner, call in self.calls]
+
+
+@dataclass(eq=False, repr=False)
+class _Call(Piece):
+    call: Callable[[], Any]
+    owner: str
+    size = 1
+
+    def batches(self, tolerate: int) -> Iterator[Batch]:
+        yield Objects([self.owner.partition("@")[0]], [self.call], 1, "the look at the files of")

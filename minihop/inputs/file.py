@@ -1,0 +1,176 @@
+"""One input file, opened from whichever host a task runs on.
+
+The rule: a job sees each file as it was at submission, and one that changes in mid-job fails the job. A
+file that merely has the same name on another host is never read in its place.
+"""
+
+import functools
+import importlib
+import io
+import os
+import re
+import socket
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, ClassVar, Protocol
+
+from minihop.data import urls
+from minihop.errors import InputError, MinihopError
+
+# A compressed file is known by its first bytes, so that its name does not matter and a pipe needs none.
+_COMPRESSION = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\x00"}
+_MAGIC_BYTES = 10
+_READ_AHEAD, _READ_AHEAD_COMPRESSED = 64 << 10, 2 << 20  # For a file on another host.
+
+
+class Courier(Protocol):
+    """Brings the submitter's files to a worker."""
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        """It may return fewer bytes than were asked for."""
+
+    def copy(self, file: "File", name: str) -> str:
+        """Fetch all of a file, once for the host, and return the copy's path."""
+
+    def forget(self, name: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # As the user wrote it, for messages.
+    path: str  # Or URL.
+    size: int
+    stamp: str  # It changes when the file does.
+    compression: str | None  # The standard module that reads it.
+    identity: str | None  # Of the submitter's file. None if a task should trust the path, wherever it runs.
+
+    courier: ClassVar[Courier | None] = None  # Set in a worker that may be on another host.
+
+    @classmethod
+    def at(cls, path: str, name: str | None = None) -> "File":
+        with open(path, "rb", buffering=0) as file:
+            status, head = os.fstat(file.fileno()), file.read(_MAGIC_BYTES)
+        stamp, identity = str(status.st_mtime_ns), _identity(status)
+        return cls(name or path, os.path.abspath(path), status.st_size, stamp, _compression(head), identity)
+
+    @classmethod
+    def at_url(cls, url: str, info: dict[str, Any]) -> "File":
+        if info["size"] is None:
+            raise InputError(f"{url} does not say its size, so it cannot be split; download it")
+        file = cls(url, url, info["size"], urls.stamp(info), None, None)
+        return replace(file, compression=_compression(file.read_some(0, _MAGIC_BYTES))) if file.size else file
+
+    @classmethod
+    def written(cls, path: str, name: str) -> "File":
+        """A file of the engine's own, whose first bytes could be anything."""
+        return replace(cls.at(path, name), compression=None)
+
+    def is_here(self) -> bool:
+        """Whether this process may open it by its path."""
+        if self.identity is None or File.courier is None:
+            return not urls.is_url(self.path)
+        return os.access(self.path, os.R_OK) and _identity(os.stat(self.path)) == self.identity
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+        """Give the decompressed stream, and the file under it, whose position tells the progress."""
+        self.check_unchanged()
+        ahead = _READ_AHEAD_COMPRESSED if self.compression else _READ_AHEAD
+        with open(self.path, "rb") if self.is_here() else io.BufferedReader(_Faraway(self), ahead) as raw:
+            if self.compression is None:
+                yield raw, raw
+            else:
+                import lzma
+
+                try:
+                    with importlib.import_module(self.compression).open(raw) as stream:
+                        yield stream, raw
+                except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                    raise InputError(
+                        f"{self.name} is cut short or damaged ({error}); copy it again"
+                    ) from None
+        self.check_unchanged()
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Read bytes as they lie on disk."""
+        with replace(self, compression=None).open() as (stream, _):
+            stream.seek(offset)
+            return stream.read(size)
+
+    def read_some(self, offset: int, size: int) -> bytes:
+        """Make one request for a file that is not here."""
+        if not urls.is_url(self.path):
+            assert File.courier
+            return File.courier.read(self.path, offset, size)
+        try:
+            with urls.opened(self.path) as (store, path):
+                return store.cat_file(path, offset, min(offset + size, self.size))  # type: ignore[no-any-return]
+        except OSError as error:
+            raise MinihopError(str(error)) from None  # Lest a decompressor take it for damage.
+
+    def check_unchanged(self) -> None:
+        try:
+            if urls.is_url(self.path):
+                with urls.opened(self.path) as (store, path):
+                    now = (info := store.info(path))["size"], urls.stamp(info)
+            elif self.is_here():
+                now = (status := os.stat(self.path)).st_size, str(status.st_mtime_ns)
+            else:
+                return  # The client looks, at every read.
+        except FileNotFoundError:
+            if self.identity:
+                raise InputError(f"{self.name} was removed while the job was running") from None
+            raise MinihopError(f"{self.name} was removed, or this host cannot see it") from None
+        if now != (self.size, self.stamp):
+            elsewhere = "" if self.identity else ", or is another file on this host"
+            raise InputError(
+                f"{self.name} changed while the job was running{elsewhere}; run the job on a copy"
+            )
+
+
+class _Faraway(io.RawIOBase):
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self.position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.position = offset + (0, self.position, self.file.size)[whence]
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        if (size := min(len(buffer), self.file.size - self.position)) <= 0:
+            return 0
+        data = self.file.read_some(self.position, size)
+        if not 0 < len(data) <= size:
+            raise InputError(f"{self.file.name} gave {len(data)} bytes when asked for {size}; download it")
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)
+
+
+def _compression(head: bytes) -> str | None:
+    return next((module for module, magic in _COMPRESSION.items() if re.match(magic, head)), None)
+
+
+def _identity(status: os.stat_result) -> str:
+    return f"{_kernel()}:{status.st_dev}:{status.st_ino}"
+
+
+@functools.cache
+def _kernel() -> str:
+    """Tell machines apart, even clones of one image. Containers on one share this, and their inodes."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            return file.read().strip()
+    except OSError:
+        import uuid
+
+        return f"{socket.gethostname()}-{uuid.getnode():x}"

@@ -1,0 +1,98 @@
+"""Finds the files behind a path, a folder, a glob or a URL, in order of their names."""
+
+import glob
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import zip_longest
+
+from minihop.data import urls
+from minihop.errors import InputError
+from minihop.inputs.base import Site
+from minihop.inputs.file import File
+
+_REQUESTS_AT_ONCE = 16
+
+
+def find(path: str, site: Site | None) -> Iterator[File]:
+    """With no `site`, it runs on a tasktracker, for files that are read in place."""
+    if path == "-":
+        yield _spool(None, site)
+        return
+    if urls.is_url(path):
+        yield from _at_url(path)
+        return
+    path = os.path.expanduser(path)
+    matches = [path] if os.path.exists(path) else _matches(path)
+    if not matches:
+        raise FileNotFoundError(f"the input {path} does not exist")
+    for match in matches:
+        mode = os.stat(match).st_mode
+        if not stat.S_ISDIR(mode) and not stat.S_ISREG(mode):
+            yield _spool(match, site)
+            continue
+        for file in map(File.at, _walk(match, {os.path.realpath(match)}) if stat.S_ISDIR(mode) else [match]):
+            yield replace(file, identity=None) if site and site.shared else file
+
+
+def _matches(pattern: str) -> list[str]:
+    """Expand a glob. `**` matches both a folder and what is in it, which must not be read twice."""
+    matches = sorted(glob.glob(pattern, recursive=True))
+    if "**" in pattern:
+        matches = [match for match in matches if not os.path.isdir(match)]
+    return [match for match in matches if _is_data(os.path.basename(match), os.path.basename(pattern))]
+
+
+def _walk(folder: str, ancestors: set[str]) -> Iterator[str]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if not _is_data(entry.name):
+            continue
+        if entry.is_dir():
+            if (real := os.path.realpath(entry)) not in ancestors:  # A link may lead back up.
+                yield from _walk(entry.path, ancestors | {real})
+        elif entry.is_file() or not os.path.exists(entry):  # A broken link is an error, not a gap.
+            yield entry.path
+
+
+def _is_data(name: str, pattern: str = "") -> bool:
+    """As in Hadoop, names such as _SUCCESS and .DS_Store are not data, unless they are asked for."""
+    return not name.startswith(("_", ".")) or name[0] == pattern[:1]
+
+
+def _at_url(url: str) -> list[File]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with urls.opened(url) as (store, path):
+        path = path.rstrip("/")
+        if store.exists(path) and store.isfile(path):
+            return [File.at_url(url, store.info(path))]
+        found = store.glob(path, detail=True) if glob.has_magic(path) else store.exists(path) and {path: {}}
+        for folder in [name for name, info in (found or {}).items() if info.get("type") != "file"]:
+            found |= {} if "**" in path else store.find(folder, detail=True)
+    if not found:
+        raise FileNotFoundError(f"the input {url} does not exist")
+    wanted = path.split("/")
+    names = [
+        name
+        for name in sorted(found, key=lambda name: name.split("/"))
+        if found[name].get("type") == "file"
+        if all(
+            _is_data(part, pattern) for part, pattern in zip_longest(name.split("/"), wanted, fillvalue="")
+        )
+    ]
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(lambda name: File.at_url(store.unstrip_protocol(name), found[name]), names))
+
+
+def _spool(pipe: str | None, site: Site | None) -> File:
+    """Copy a pipe (standard input, if None) to a file: a task that runs again must read it again."""
+    if site is None:
+        raise InputError(f"{pipe} is not a file or a folder, so it cannot be read in place")
+    path = site.new_path()
+    with open(pipe, "rb") if pipe else nullcontext(sys.stdin.buffer) as source, open(path, "wb") as copy:
+        shutil.copyfileobj(source, copy)
+    return File.at(path, pipe or "standard input")

@@ -1,0 +1,1 @@
+"""Decides what runs where, and which attempts count. It sees no data."""

@@ -1,0 +1,175 @@
+"""A job's tasks and attempts, and which of them count.
+
+The rule: an attempt's output is tentative until it is committed here, and each task commits one
+attempt. Reducers read only what a cut names, and all partitions get the same cut. If a committed map is
+lost, every reduce of that cut is void. So each record counts once, whatever crashes.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import add
+from typing import Literal
+
+from minihop.protocol.messages import Cut, Delivered, Ended, Split
+
+
+@dataclass(eq=False, repr=False)
+class Task:
+    kind: Literal["map", "snapshot", "reduce", "publish"]
+    name: str
+    index: int  # Of its split or its partition.
+    size: int  # Of its input, in bytes.
+    round: "Round | None" = None
+    done: "Attempt | None" = None
+    running: list["Attempt"] = field(default_factory=list)  # Two, when the first straggles.
+    launches: int = 0
+    failed_on: list[str] = field(default_factory=list)
+
+    def best(self) -> "Attempt | None":
+        return self.done or max(self.running, key=lambda attempt: attempt.covered, default=None)
+
+    def is_waiting(self) -> bool:
+        return not self.done and not self.running
+
+
+@dataclass(eq=False, repr=False)
+class Attempt:
+    name: str
+    task: Task
+    tracker: str
+    serial: int  # Its place among the job's launches. -1 if it is from an earlier session.
+    began: float
+    heard_at: float
+    read: int = 0
+    delivered: int = 0  # Spills.
+    whole: int = 0  # The most of them that end between two records...
+    covered: int = 0  # ... and the bytes of input behind those.
+    ended: Ended | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Round:
+    """A reduce of every partition from one cut: a snapshot, or the last one, which gives the result."""
+
+    name: str
+    final: bool
+    began: float
+    progress: float
+    sources: list[Attempt]
+    cut: Cut
+    oldest: int  # The least serial among the sources.
+    tasks: list[Task] = field(default_factory=list)
+    unfinished: int = 0
+
+    def places(self) -> list[tuple[str, Cut]]:
+        """Say where the round's output lies. In a map-only job, the cut is the output."""
+        done = [task.done for task in self.tasks if task.done]
+        cut = [(attempt.name, attempt.delivered) for attempt in done] if self.tasks else self.cut
+        by_tracker = groupby(zip(done or self.sources, cut, strict=True), lambda pair: pair[0].tracker)
+        return [(tracker, [entry for _, entry in pairs]) for tracker, pairs in by_tracker]
+
+
+class Ledger:
+    def __init__(self, splits: list[Split], partitions: int, restarts: int) -> None:
+        self.suffix = f"r{restarts}" if restarts else ""  # No name is used twice, even after a restart.
+        self.size = max(1, sum(split.size for split in splits))
+        self.loads = [0] * partitions  # The bytes pushed to each.
+        self.maps = [Task("map", f"map-{index}", index, split.size) for index, split in enumerate(splits)]
+        self.last_round: Round | None = None
+        self.rounds: Counter[bool] = Counter()
+        self.running: dict[str, Attempt] = {}  # Launched, and neither committed nor given up.
+        self.launches = 0
+        self._recount()
+
+    def launch(self, task: Task, tracker: str, now: float) -> Attempt:
+        attempt = Attempt(f"{task.name}.{task.launches}{self.suffix}", task, tracker, self.launches, now, now)
+        task.launches += 1
+        self.launches += 1
+        task.running.append(attempt)
+        self.running[attempt.name] = attempt
+        return attempt
+
+    def deliver(self, attempt: Attempt, spill: Delivered) -> None:
+        attempt.delivered += 1
+        if spill.covered is not None:
+            attempt.whole, attempt.covered = attempt.delivered, spill.covered
+        if attempt.task.kind == "map":
+            self.loads = list(map(add, self.loads, spill.sizes))
+
+    def retire(self, attempt: Attempt) -> None:
+        del self.running[attempt.name]
+        attempt.task.running.remove(attempt)
+
+    def commit(self, attempt: Attempt) -> None:
+        attempt.task.done = attempt
+        if round := attempt.task.round:
+            round.unfinished -= 1
+        self._count(attempt)
+
+    def adopt(self, tracker: str, ended: Ended) -> Attempt | None:
+        """Describe a finished map attempt of an earlier session, if its task still needs one."""
+        task = self.maps[int(ended.attempt.removeprefix("map-").partition(".")[0])]
+        spills = ended.spills
+        attempt = Attempt(ended.attempt, task, tracker, -1, 0, 0, task.size, spills, spills, task.size, ended)
+        return None if task.done else attempt
+
+    def revoke(self, tracker: str) -> None:
+        """Take back the commits of the attempts that ran on a tasktracker, whose output has gone with it."""
+        for task in self._lasting_tasks():
+            if task.done and task.done.tracker == tracker:
+                task.done = None
+                if task.round:
+                    task.round.unfinished += 1
+                else:
+                    self.last_round = None  # The next attempt may yield other pairs.
+        self._recount()
+
+    def start_round(self, final: bool, now: float) -> Round:
+        self.rounds[final] += 1
+        kind: Literal["reduce", "snapshot"] = "reduce" if final else "snapshot"
+        name = kind if final and self.rounds[final] == 1 else f"{kind}{self.rounds[final]}"
+        sources = [attempt for task in self.maps if (attempt := task.best())]
+        cut = [(attempt.name, attempt.whole) for attempt in sources]
+        oldest = min((attempt.serial for attempt in sources), default=self.launches)
+        round = Round(name, final, now, 1.0 if final else self.covered(), sources, cut, oldest)
+        round.tasks = [Task(kind, f"{name}-{i}", i, load, round) for i, load in enumerate(self.loads)]
+        round.unfinished = len(round.tasks)
+        return round
+
+    def covered(self) -> float:
+        """The share of the input whose output has all reached the reducers' hosts."""
+        return (self.committed_bytes + sum(attempt.covered for attempt in self._leaders())) / self.size
+
+    def progress(self) -> float:
+        read = self.committed_bytes + sum(attempt.read for attempt in self._leaders())
+        return min(1.0, read / self.size) if self.unfinished_maps else 1.0
+
+    def _leaders(self) -> list[Attempt]:
+        return [
+            attempt
+            for attempt in self.running.values()
+            if attempt.task.kind == "map"
+            and (len(attempt.task.running) == 1 or attempt is attempt.task.best())
+        ]
+
+    def _lasting_tasks(self) -> list[Task]:
+        return self.maps + (self.last_round.tasks if self.last_round else [])
+
+    def _recount(self) -> None:
+        self.unfinished_maps = len(self.maps)
+        self.committed_bytes = 0
+        self.counters: Counter[str] = Counter()
+        self.skipped: list[str] = []
+        for task in self._lasting_tasks():
+            if task.done:
+                self._count(task.done)
+
+    def _count(self, attempt: Attempt) -> None:
+        assert attempt.ended
+        if attempt.task.kind == "map":
+            self.unfinished_maps -= 1
+            self.committed_bytes += attempt.covered
+        if attempt.task.kind in ("map", "reduce"):
+            self.counters.update(attempt.ended.counters)
+            self.skipped += attempt.ended.skipped or []

@@ -1,0 +1,125 @@
+"""The tasktrackers of one job: which know of it, which host its partitions, and which it has set aside.
+
+The rule: a partition's host has the blocks of every attempt launched since it became the host. A reduce
+pulls all others from where they were made, so it can run anywhere.
+"""
+
+from collections import Counter, defaultdict
+
+from minihop.jobtracker.ledger import Round
+from minihop.jobtracker.placement import Placement
+from minihop.protocol.machine import Machine
+from minihop.protocol.messages import Complaint, Cut, Hosts, JobSpec, Message, RoundCut, Split
+
+NOWHERE = ""
+_FAILURES_IN_A_ROW = 4
+
+
+class Roster:
+    def __init__(self, jobtracker: Machine, placement: Placement, spec: JobSpec, splits: list[Split]) -> None:
+        self.jobtracker = jobtracker
+        self.placement = placement
+        self.spec = spec
+        self.members: dict[str, set[str]] = {}  # Those that have the spec, with the rounds that they know.
+        self.involved: dict[str, None] = {}  # Those that ever had it.
+        self.served: dict[str, None] = {}  # Those that the client has been told to call.
+        self.hosts = [NOWHERE] * spec.partitions
+        self.since = [0] * spec.partitions
+        self.vacancies = bool(spec.partitions)
+        self.owners = {split.owner: jobtracker.now for split in splits if split.owner}  # When last seen.
+        self.aside: dict[str, str] = {}  # With the reason.
+        self.streaks: Counter[str] = Counter()
+        self.complainers: set[str] = set()
+
+    def is_usable(self, tracker: str) -> bool:
+        return tracker in self.placement.trackers and tracker not in self.aside
+
+    def usable(self) -> list[str]:
+        return [tracker for tracker in self.placement.trackers if tracker not in self.aside]
+
+    def shun(self, reasons: dict[str, str]) -> None:
+        """Begin without the tasktrackers that earlier jobs set aside, if the job can do without them."""
+        self.aside = {tracker: why for tracker, why in reasons.items() if tracker not in self.owners}
+        if not self.usable():
+            self.aside = {}
+
+    def admit(self, tracker: str) -> None:
+        """Tell a tasktracker of the job, unless it knows."""
+        if tracker in self.members:
+            return
+        self.members[tracker], self.involved[tracker] = set(), None
+        self.jobtracker.send(tracker, self.spec)
+        if not self.vacancies:
+            self.jobtracker.send(tracker, Hosts(self.spec.job, self.hosts))
+
+    def needs_serving(self, tracker: str) -> bool:
+        is_new = tracker not in self.served
+        self.served[tracker] = None
+        return is_new
+
+    def fill_vacancies(self, serial: int) -> None:
+        """Deal the partitions that have no host to the tasktrackers, in proportion to their workers."""
+        if not self.vacancies:
+            return
+        slots = (slot for tracker in self.usable() for slot in self.placement.slots(tracker))
+        seats = sorted((slot for slot in slots if not slot.spare), key=lambda slot: slot.number)
+        self.hosts = self.hosts.copy()  # The old list may be in the mail.
+        vacant = [partition for partition, host in enumerate(self.hosts) if host == NOWHERE]
+        for turn, partition in enumerate(vacant):
+            self.hosts[partition], self.since[partition] = seats[turn % len(seats)].tracker, serial
+        self.vacancies = False
+        self._tell_members(Hosts(self.spec.job, self.hosts))
+        for host in dict.fromkeys(self.hosts):
+            self.admit(host)
+
+    def remove(self, tracker: str) -> None:
+        if tracker not in self.placement.trackers:
+            del self.members[tracker]
+        if tracker in self.hosts:
+            self.hosts = [NOWHERE if host == tracker else host for host in self.hosts]
+            self.vacancies = True
+            self._tell_members(Hosts(self.spec.job, self.hosts, gone=tracker))
+
+    def prepare(self, tracker: str, round: Round, partition: int) -> dict[str, Cut]:
+        """Give a tasktracker a round's cut, and return what it must pull to reduce the partition."""
+        if round.name not in self.members[tracker]:
+            self.members[tracker].add(round.name)
+            self.jobtracker.send(tracker, RoundCut(self.spec.job, round.name, round.cut))
+        is_host, since = self.hosts[partition] == tracker, self.since[partition]
+        pulls = defaultdict(list)
+        if not is_host or round.oldest < since:
+            for source, entry in zip(round.sources, round.cut, strict=True):
+                if source.tracker != tracker and (not is_host or source.serial < since):
+                    pulls[source.tracker].append(entry)
+        return dict(pulls)
+
+    def tell_all(self, message: Message) -> None:
+        for tracker in self.involved:
+            if tracker in self.placement.trackers:
+                self.jobtracker.send(tracker, message)
+
+    def keeps_failing(self, tracker: str) -> bool:
+        """Count a failure. Return whether the job would do better without the tasktracker."""
+        self.streaks[tracker] += 1
+        dispensable = tracker not in self.owners and len(self.usable()) > 1
+        return dispensable and self.streaks[tracker] >= _FAILURES_IN_A_ROW
+
+    def culprit(self, sender: str, complaint: Complaint, client: str | None) -> str | None:
+        """Choose which of two that cannot reach each other has to go. None if that is settled already."""
+        suspects = [name for name in (complaint.about, sender) if name != client]
+        if not all(name in self.members and self.is_usable(name) for name in suspects):
+            return None
+        if sender in self.complainers or complaint.about in self.owners:
+            suspects.reverse()  # One that reaches nobody is itself the trouble.
+        self.complainers.add(sender)
+        return suspects[0] if suspects else None
+
+    def missing_owner(self, patience: float) -> str | None:
+        now = self.jobtracker.now
+        self.owners |= {owner: now for owner in self.owners if owner in self.placement.trackers}
+        return next((owner for owner, seen_at in self.owners.items() if now - seen_at > patience), None)
+
+    def _tell_members(self, message: Message) -> None:
+        for tracker in self.members:
+            if tracker in self.placement.trackers:
+                self.jobtracker.send(tracker, message)

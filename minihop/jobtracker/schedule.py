@@ -1,0 +1,367 @@
+"""One job, as the jobtracker runs it: launches, commits, failures, snapshots and the end.
+
+The ledger says what counts, the roster where things are, and the backlog what goes next. This file
+keeps the three in step as news comes in.
+"""
+
+import math
+
+from minihop.jobtracker.backlog import Backlog
+from minihop.jobtracker.journal import Journal, Summary, Unfinished
+from minihop.jobtracker.ledger import Attempt, Ledger, Round, Task
+from minihop.jobtracker.placement import Placement, Slot
+from minihop.jobtracker.roster import Roster
+from minihop.jobtracker.snapshots import SnapshotTimer
+from minihop.jobtracker.story import Story
+from minihop.jobtracker.stragglers import Stragglers
+from minihop.protocol.machine import Machine, short
+from minihop.protocol.messages import (
+    Answer,
+    Close,
+    Complaint,
+    Delivered,
+    Discard,
+    Drop,
+    Ended,
+    Failed,
+    Launch,
+    MapWork,
+    PublishWork,
+    ReduceWork,
+    Seen,
+    Serve,
+    Stop,
+    Working,
+)
+
+# How many heartbeats to wait...
+_STEAL_AFTER = 3  # ... before a reduce leaves a busy host,
+_STRAGGLE_AFTER = 5  # ... before a slow attempt gets a rival, or a snapshot stops holding up the result,
+_OWNER_PATIENCE = 10  # ... for a lost tasktracker that has input,
+_CLIENT_PATIENCE = 20  # ... for a lost client,
+_TRACKER_PATIENCE = 300  # ... and for any tasktracker at all.
+
+
+class Schedule:
+    def __init__(
+        self, jobtracker: Machine, placement: Placement, journal: Journal, heartbeat: float, job: Unfinished
+    ) -> None:
+        self.jobtracker = jobtracker
+        self.placement = placement
+        self.journal = journal
+        self.heartbeat = heartbeat
+        self.submitter = job.client
+        self.spec, self.splits = spec, splits = job.submit.spec, job.submit.splits
+        self.ledger = Ledger(splits, spec.partitions, job.restarts)
+        self.roster = Roster(jobtracker, placement, spec, splits)
+        self.backlog = Backlog(spec.job, splits, placement, self.roster)
+        self.story = Story(jobtracker, journal, spec, self.ledger)
+        self.stragglers = Stragglers(_STRAGGLE_AFTER * heartbeat)
+        self.timer = SnapshotTimer(spec, jobtracker.now)
+        self.snapshot: Round | None = None  # From its cut until the client has it.
+        self.parts = job.parts
+        self.publishing = Task("publish", "publish", 0, 0)
+        self.answered = False
+        self.outcome: str | None = None
+        self.error: str | None = None
+        self.review_at = jobtracker.now + heartbeat
+        self.beats_unstaffed = 0
+        self.story.add("submitted", job=spec.name, splits=len(splits), partitions=spec.partitions)
+        self._refill()
+
+    def summary(self) -> Summary:
+        spec = self.spec
+        return {
+            "id": spec.job,
+            "name": spec.name,
+            "user": spec.user,
+            "state": self.outcome or ("ready" if self.answered else "running"),
+            "progress": self.ledger.progress(),
+            "running": len(self.ledger.running),
+            "submitted": spec.submitted,
+            "seconds": self.jobtracker.now - self.story.began,
+            "detached": spec.detached,
+            "output": spec.output and spec.output.path,
+            "counters": dict(self.ledger.counters),
+            "error": self.error,
+        }
+
+    # ---- Launching
+
+    def launch_in(self, slot: Slot) -> bool:
+        """Launch the task that suits the slot, if there is one."""
+        if slot.tracker in self.roster.aside or not (task := self.backlog.take(slot)):
+            return False
+        job, tracker = self.spec.job, slot.tracker
+        self.roster.admit(tracker)
+        work: MapWork | ReduceWork | PublishWork
+        if round := task.round:
+            work = ReduceWork(
+                round.name, task.index, round.final, self.roster.prepare(tracker, round, task.index)
+            )
+        elif task.kind == "map":
+            self.roster.fill_vacancies(self.ledger.launches)
+            work = MapWork(self.splits[task.index], self._spill_every())
+        else:
+            work = PublishWork(self.parts or [])
+        if self.spec.server and self.roster.needs_serving(tracker):
+            self.story.tell(Serve(job, tracker))
+        attempt = self.ledger.launch(task, tracker, self.jobtracker.now)
+        writes = task.kind == ("reduce" if self.spec.partitions else "map") and self.parts is None
+        self.placement.occupy(slot, job, attempt.name)
+        self.jobtracker.send(tracker, Launch(job, attempt.name, slot.number, work, writes))
+        self.story.add("launched", attempt.name, tracker=short(tracker), slot=slot.number)
+        return True
+
+    def _spill_every(self) -> float | None:
+        """When each of the maps that run side by side has read this much, a snapshot is due."""
+        if self.spec.snapshot_step is None:
+            return None
+        return self.spec.snapshot_step * self.ledger.size / min(self.placement.workers, len(self.splits))
+
+    def _refill(self) -> None:
+        reduces = self.ledger.last_round.tasks if self.ledger.last_round else []
+        self.backlog.refill([*self.ledger.maps, *reduces, *[self.publishing] * (self.parts is not None)])
+
+    # ---- Hearing from attempts
+
+    def hear(self, message: Working | Delivered | Ended) -> None:
+        if not (attempt := self.ledger.running.get(message.attempt)):
+            return
+        attempt.heard_at = self.jobtracker.now
+        match message:
+            case Working(read=read, log=log):
+                attempt.read = read
+                self.story.has_news()
+                if log:
+                    self.story.add("printed", attempt.name, text=log)
+            case Delivered(covered=covered, sizes=sizes):
+                self.ledger.deliver(attempt, message)
+                self.story.add("spilled", attempt.name, sizes=sizes, covered=covered)
+            case Ended(error=None):
+                attempt.ended = message
+            case Ended(error=str(error), fatal=fatal):
+                self._retry(attempt, error, fatal)
+        if attempt.ended and attempt.delivered == attempt.ended.spills:
+            self.ledger.retire(attempt)
+            self.stragglers.record(attempt, self.jobtracker.now)
+            self.roster.streaks[attempt.tracker] = 0
+            self._commit(attempt, "committed")
+
+    def _commit(self, attempt: Attempt, how: str) -> None:
+        self.ledger.commit(attempt)
+        self.story.add(how, attempt.name)
+        for rival in attempt.task.running.copy():
+            self._stop(rival)
+        if self.snapshot and attempt.task.round is self.snapshot and not self.snapshot.unfinished:
+            self._answer(self.snapshot)
+        if len(skipped := self.ledger.skipped) > self.spec.skip_bad:
+            self.fail(f"more than {self.spec.skip_bad} bad records. The last: {skipped[-1]}")
+
+    def _retry(self, attempt: Attempt, error: str, fatal: bool) -> None:
+        task, tracker = attempt.task, attempt.tracker
+        self.ledger.retire(attempt)
+        self.story.add("failed", attempt.name, error=error, tracker=short(tracker))
+        task.failed_on.append(tracker)
+        times = len(task.failed_on)
+        if task.kind == "snapshot":
+            # A reducer may fail on part of the input and not on all of it: snapshots must not fail a job.
+            self.story.add("snapshot failed", attempt.name, error=error)
+            self._end_snapshot()
+        elif fatal:
+            self.fail(error)
+        elif times >= self.spec.max_attempts and not task.running:
+            self.fail(
+                f"{task.name} failed {times} time{'s' * (times > 1)}, last on {short(tracker)}:\n{error}"
+            )
+        elif self.roster.keeps_failing(tracker):
+            self._set_aside(tracker, f"its tasks keep failing:\n{error}")
+        else:
+            self.backlog.put(task)
+
+    def _stop(self, attempt: Attempt) -> None:
+        self.ledger.retire(attempt)
+        self.story.add("stopped", attempt.name)
+        if attempt.tracker in self.placement.trackers:
+            self.jobtracker.send(attempt.tracker, Stop(self.spec.job, attempt.name))
+
+    # ---- Tasktrackers come and go
+
+    def welcome_back(self, tracker: str, finished: list[Ended]) -> None:
+        self.roster.admit(tracker)
+        for ended in finished if tracker not in self.roster.aside else ():
+            if not self.outcome and (attempt := self.ledger.adopt(tracker, ended)):
+                self._commit(attempt, "adopted")
+
+    def lose(self, tracker: str, why: str, kind: str = "lost") -> None:
+        """Do without a tasktracker and all that lies on it. No task is charged for that."""
+        self.backlog.stirred = True
+        if tracker not in self.roster.members:
+            return
+        self.story.add(kind, tracker=short(tracker), why=why)
+        self.roster.remove(tracker)
+        self._end_snapshot()
+        self.ledger.revoke(tracker)
+        last_round = self.ledger.last_round
+        for attempt in list(self.ledger.running.values()):
+            if attempt.tracker == tracker or attempt.task.round not in (None, last_round):
+                self._stop(attempt)
+        self.answered = self.answered and last_round is not None and not last_round.unfinished
+        self._refill()
+
+    def settle(self, sender: str, complaint: Complaint) -> None:
+        if culprit := self.roster.culprit(sender, complaint, self.story.client):
+            self._set_aside(culprit, complaint.why)
+
+    def _set_aside(self, tracker: str, why: str) -> None:
+        self.roster.aside[tracker] = why
+        if tracker in self.roster.owners:
+            self.fail(f"{short(tracker)} has part of the input, and {why}")
+        elif not self.roster.usable():
+            self.fail(why)
+        else:
+            self.lose(tracker, why, "set aside")
+
+    # ---- Clients come and go
+
+    def attach(self, client: str) -> None:
+        if self.story.client not in (None, client):
+            self.story.tell(Failed(self.spec.job, "another client has picked it up", cancelled=True))
+        self.detach()
+        self.story.client = client
+        self.story.report()
+        for tracker in self.roster.served:
+            self.story.tell(Serve(self.spec.job, tracker))
+
+    def detach(self) -> None:
+        self.story.client, self.story.alone_since = None, self.jobtracker.now
+        self.answered = False  # The next client is told again.
+        self._end_snapshot()
+
+    def seen(self, seen: Seen) -> None:
+        if self.snapshot and self.snapshot.name == seen.round:
+            self._end_snapshot()
+
+    # ---- Time passes
+
+    def wake_at(self) -> float:
+        return min(self.story.report_at, self.review_at, self._snapshot_due_at())
+
+    def wake(self) -> None:
+        if self.review_at <= self.jobtracker.now:
+            self.review_at = self.jobtracker.now + self.heartbeat
+            self._look_for_the_slow()
+            self._look_for_the_missing()
+        if self.story.report_at <= self.jobtracker.now:
+            self.story.report()
+
+    def _look_for_the_slow(self) -> None:
+        now, last_round = self.jobtracker.now, self.ledger.last_round
+        if self.spec.speculate:
+            self.backlog.late = list(self.stragglers.among(self.ledger.running.values(), now))
+        if last_round:
+            self.backlog.stealing = self._beats_since(last_round.began) > _STEAL_AFTER
+            if not last_round.unfinished and self._beats_since(last_round.began) > _STRAGGLE_AFTER:
+                self._end_snapshot()
+        self.backlog.stirred = True
+
+    def _look_for_the_missing(self) -> None:
+        self.beats_unstaffed = 0 if self.roster.usable() else self.beats_unstaffed + 1
+        orphaned = not (self.story.client or self.spec.detached)
+        if self.beats_unstaffed == _STEAL_AFTER:
+            self.story.add("waiting")
+        if owner := self.roster.missing_owner(_OWNER_PATIENCE * self.heartbeat):
+            self.fail(f"{short(owner)} was lost, and part of the input lies on it alone; start it again")
+        elif self.beats_unstaffed > _TRACKER_PATIENCE:
+            self.fail("there is no tasktracker to run it; start one with `minihop tasktracker`")
+        elif orphaned and self._beats_since(self.story.alone_since) > _CLIENT_PATIENCE:
+            self.close("its client is gone")
+
+    def _beats_since(self, time: float) -> float:
+        return (self.jobtracker.now - time) / self.heartbeat
+
+    # ---- Snapshots and the result
+
+    def advance(self) -> None:
+        """Take whatever step has become possible. It is called after every piece of news."""
+        ledger, now = self.ledger, self.jobtracker.now
+        if self.outcome or self.answered:
+            return
+        if self._snapshot_due_at() <= now:
+            self.snapshot = round = ledger.start_round(False, now)
+            self.timer.last = round.progress
+            self.story.add("snapshot", progress=round.progress, cut=dict(round.cut))
+            self.backlog.put_round(round)
+            if not round.unfinished:
+                self._answer(round)
+        if not ledger.unfinished_maps and not ledger.last_round:
+            ledger.last_round = ledger.start_round(True, now)
+            self.backlog.put_round(ledger.last_round)
+        if ledger.last_round and not ledger.last_round.unfinished:
+            self._finish(ledger.last_round)
+
+    def _snapshot_due_at(self) -> float:
+        wanted = self.story.client and (self.spec.snapshot_step or self.spec.snapshot_seconds)
+        if not wanted or self.snapshot or not self.ledger.unfinished_maps:
+            return math.inf
+        return self.timer.due_at(self.ledger.covered())
+
+    def _end_snapshot(self) -> None:
+        if round := self.snapshot:
+            self.snapshot = None
+            self.backlog.snapshots.clear()
+            for attempt in [attempt for task in round.tasks for attempt in task.running]:
+                self._stop(attempt)
+            attempts = [f"{task.name}.0{self.ledger.suffix}" for task in round.tasks if task.launches]
+            self.roster.tell_all(Drop(self.spec.job, round.name, attempts))
+            self.timer.restart(self.ledger.covered(), self.jobtracker.now)
+
+    def _finish(self, round: Round) -> None:
+        if self.spec.output and self.parts is None:
+            self._publish([attempt for _, cut in round.places() for attempt, _ in cut])
+        elif not self.snapshot and (self.publishing.done or not self.spec.output):
+            self.answered = True
+            self.story.add("succeeded")
+            self._answer(round)
+            if self.spec.detached and self.spec.output and not self.story.client:
+                self._end("succeeded")
+
+    def _publish(self, parts: list[str]) -> None:
+        """Part files outlive their tasktrackers, so the choice is never taken back. Any number of attempts
+        at publishing, given up or not, then make the same folder."""
+        try:
+            self.journal.choose_parts(self.spec.job, parts)
+        except OSError as error:
+            self.fail(str(error))
+        else:
+            self.parts = parts
+            self.backlog.put(self.publishing)
+
+    def _answer(self, round: Round) -> None:
+        self.story.report()
+        places, skipped = round.places(), self.ledger.skipped.copy()
+        self.story.tell(Answer(self.spec.job, round.name, round.progress, places, round.final, skipped))
+
+    # ---- Ending
+
+    def close(self, why: str = "it was cancelled") -> None:
+        """Cancel the job, or if it has succeeded, let go of its result."""
+        if self.answered or self.publishing.done:
+            self._end("succeeded")
+        else:
+            self.fail(why, "cancelled")
+
+    def fail(self, error: str, outcome: str = "failed") -> None:
+        self.error = error
+        self.story.add("gave up" if outcome == "failed" else outcome, error=error)
+        self._end(outcome)
+        self.story.tell(Failed(self.spec.job, error, outcome == "cancelled"))
+        if self.spec.output:
+            self.roster.tell_all(Discard(self.spec.output))
+
+    def _end(self, outcome: str) -> None:
+        self.outcome = outcome
+        if self.story.untold:
+            self.story.report()
+        self.journal.end(self.spec.job, self.summary() | {"running": 0})
+        self.roster.tell_all(Close(self.spec.job))

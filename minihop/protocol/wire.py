@@ -1,0 +1,75 @@
+"""Messages as bytes: a msgpack list of them, in which each is a map that names its type.
+
+The rule: what comes from the network is checked against the messages' annotations before a machine sees it.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cache
+from types import UnionType
+from typing import Any, get_args, get_origin
+
+import msgpack
+
+from minihop.protocol import messages
+from minihop.protocol.messages import Message
+
+_TYPE = 0  # The key of a map's type. The keys of all other maps are strings.
+_TYPES = {
+    name: kind
+    for name, kind in vars(messages).items()
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind)
+}
+
+
+def encode(batch: list[Message]) -> bytes:
+    packer = msgpack.Packer(default=_flatten, unicode_errors="surrogatepass", buf_size=1024)
+    return packer.pack(batch)  # type: ignore[no-any-return]
+
+
+def decode(frame: bytes | bytearray) -> list[Message]:
+    return msgpack.unpackb(  # type: ignore[no-any-return]
+        frame, object_hook=_rebuild, strict_map_key=False, unicode_errors="surrogatepass"
+    )
+
+
+def decode_checked(frame: bytes | bytearray) -> list[Message]:
+    batch = decode(frame)
+    for message in batch:
+        kind: Any = type(message)
+        if not isinstance(message, Message) or not _test(kind)(message):
+            raise ValueError(f"a malformed {kind.__name__}")
+    return batch
+
+
+def _flatten(item: Any) -> dict[Any, Any]:
+    return {_TYPE: type(item).__name__, **vars(item)}
+
+
+def _rebuild(fields: dict[Any, Any]) -> Any:
+    return _TYPES[fields.pop(_TYPE)](**fields) if _TYPE in fields else fields
+
+
+@cache
+def _test(kind: Any) -> Callable[[Any], bool]:
+    """Make a function that says whether a decoded value fits an annotation."""
+    origin, tests = get_origin(kind), [_test(inner) for inner in get_args(kind)]
+    if kind is Any:
+        return lambda _: True
+    if origin is UnionType:
+        return lambda value: any(test(value) for test in tests)
+    if origin is list:
+        return lambda value: type(value) is list and all(map(tests[0], value))
+    if origin is tuple:  # It arrives as a list.
+        return lambda value: type(value) is list and len(value) == len(tests) and _pass(tests, value)
+    if origin is dict:
+        return lambda value: type(value) is dict and all(_pass(tests, item) for item in value.items())
+    if dataclasses.is_dataclass(kind):
+        annotations: list[Any] = [field.type for field in dataclasses.fields(kind)]
+        tests = list(map(_test, annotations))
+        return lambda value: type(value) is kind and _pass(tests, vars(value).values())
+    return lambda value: type(value) is kind or (kind is float and type(value) is int)
+
+
+def _pass(tests: list[Callable[[Any], bool]], values: Any) -> bool:
+    return all(test(value) for test, value in zip(tests, values, strict=True))
