@@ -64,8 +64,8 @@ class Hosts:
         self.hosts = [Host(name, self.private) for name in names]
         for number, host in enumerate(self.hosts, 1):
             host.address = f"10.0.0.{number}"
-            wire = f"ip link add {host.name} type veth peer name eth0 netns {host.holder.pid}"
-            self.switch.run("sh", "-c", f"{wire} && ip link set {host.name} master bridge0 up")
+            wire = f"ip link add name {host.name} type veth peer name eth0 netns {host.holder.pid}"
+            self.switch.run("sh", "-c", f"{wire} && ip link set dev {host.name} master bridge0 up")
             host.run("sh", "-c", f"ip address add {host.address}/24 dev eth0 && ip link set eth0 up")
 
     def __iter__(self):
@@ -73,10 +73,10 @@ class Hosts:
 
     def cut_off(self, host):
         """Packets vanish, and the host is not told."""
-        self.switch.run("ip", "link", "set", host.name, "nomaster")
+        self.switch.run("ip", "link", "set", "dev", host.name, "nomaster")
 
     def heal(self, host):
-        self.switch.run("ip", "link", "set", host.name, "master", "bridge0")
+        self.switch.run("ip", "link", "set", "dev", host.name, "master", "bridge0")
 
     def throttle(self, host, rate):
         host.run(
