@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from minihop.data import urls
 from minihop.data.scratch import remove_tree
@@ -30,10 +30,11 @@ class Output:
     def at(path: str, overwrite: bool) -> "Output":
         kind = UrlOutput if urls.is_url(path) else Output
         target = path.rstrip("/") if kind is UrlOutput else os.path.realpath(os.path.expanduser(path))
-        parent, name = os.path.split(target)
-        if kind is UrlOutput and not urls.is_url(parent):
-            raise InputError(f"the output {path} is a whole bucket; name a folder in it")
-        output = kind(path, target, os.path.join(parent, f".{name}.minihop-{os.urandom(4).hex()}"), overwrite)
+        name = os.path.basename(target)
+        if kind is UrlOutput and "/" not in urls.locate(target)[1]:
+            raise InputError(f"the output {urls.shown(path)} is a whole bucket; name a folder in it")
+        hidden = f"{target.removesuffix(name)}.{name}.minihop-{os.urandom(4).hex()}"
+        output = kind(path, target, hidden, overwrite)
         output.check()
         return output
 
@@ -93,41 +94,55 @@ class Output:
 
 @dataclass(frozen=True)
 class UrlOutput(Output):
-    """An object store cannot rename a folder. The parts are copied there, and `_SUCCESS` comes last."""
+    """An object store cannot rename a folder, so the parts are copied there. An earlier `_SUCCESS` goes
+    first and ours comes last. It holds the hidden folder's name, by which a later attempt knows it."""
 
     def stage(self) -> None:
-        with urls.opened(self.hidden) as (store, hidden):
-            store.makedirs(hidden, exist_ok=True)
+        with urls.opened(self.target) as (store, _):
+            _, hidden = urls.locate(self.hidden)
+            _make_folder(store, hidden)
             store.pipe_file(f"{hidden}/staged", b"")  # It fails now, if the user may not write here.
 
     @contextmanager
     def part(self, attempt: str) -> Iterator[BinaryIO]:
-        store, hidden = urls.locate(self.hidden)
-        with store.open(f"{hidden}/{attempt}", "wb", block_size=urls.BLOCK) as file:
+        with urls.opened(self.hidden) as (store, hidden):
+            file = store.open(f"{hidden}/{attempt}", "wb", block_size=urls.BLOCK)
+        try:
             yield file
+        except BaseException:
+            with suppress(Exception):  # Closing would upload it, perhaps after the job has tidied up.
+                file.discard()
+                file.closed = True
+            raise
+        finally:
+            with urls.opened(self.hidden):
+                file.close()
 
     def publish(self, attempts: list[str]) -> None:
+        parts = {part: attempt for attempt, part in _parts(attempts)}
+        ours, earlier = os.path.basename(self.hidden).encode(), set(self._names() or ())
         with urls.opened(self.target) as (store, target):
             _, hidden = urls.locate(self.hidden)
-            if store.exists(f"{hidden}/staged"):
-                if not store.exists(f"{hidden}/checked"):
+            if "_SUCCESS" not in earlier or store.cat_file(f"{target}/_SUCCESS") != ours:
+                if not store.exists(f"{hidden}/staged"):
+                    raise FileNotFoundError("the part files are gone, or this host cannot see them")
+                if not store.exists(f"{hidden}/checked"):  # Once only: a half-made folder would not pass.
                     self.check()
                     store.pipe_file(f"{hidden}/checked", b"")
-                parts = dict(_parts(attempts))
-                for name in sorted(set(self._names() or ()) - set(parts.values())):  # _SUCCESS goes first.
-                    store.rm_file(f"{target}/{name}")
-                store.makedirs(target, exist_ok=True)
-                for attempt, part in parts.items():
-                    store.cp_file(f"{hidden}/{attempt}", f"{target}/{part}")
-                store.pipe_file(f"{target}/_SUCCESS", b"")
-                store.rm_file(f"{hidden}/staged")
-            elif not store.exists(f"{target}/_SUCCESS"):
-                raise FileNotFoundError(f"the part files in {self.hidden} are gone")
+                if "_SUCCESS" in earlier:
+                    store.rm_file(f"{target}/_SUCCESS")
+                surplus = filter(_OURS.fullmatch, earlier - {"_SUCCESS", *parts})
+                urls.each(store, lambda part: store.rm_file(f"{target}/{part}"), surplus)
+                _make_folder(store, target)
+                urls.each(store, lambda it: store.cp_file(f"{hidden}/{parts[it]}", f"{target}/{it}"), parts)
+                store.pipe_file(f"{target}/_SUCCESS", ours)
         self.discard()
 
     def discard(self) -> None:
         with suppress(OSError), urls.opened(self.hidden) as (store, hidden):
-            store.rm(hidden, recursive=True)
+            urls.each(store, store.rm_file, store.find(hidden))  # `rm` would take the name for a glob.
+            if _has_folders(hidden):
+                store.rmdir(hidden)
 
     def _exists(self) -> bool:
         with urls.opened(self.target) as (store, target):
@@ -135,9 +150,20 @@ class UrlOutput(Output):
 
     def _names(self) -> list[str] | None:
         with urls.opened(self.target) as (store, target):
-            return (
-                list(map(os.path.basename, store.ls(target, detail=False))) if store.isdir(target) else None
-            )
+            if not store.isdir(target):
+                return None
+            names = (name.removeprefix(target).strip("/") for name in store.ls(target, detail=False))
+            return [name for name in names if name]  # A web console marks a folder with an empty object.
+
+
+def _has_folders(path: str) -> bool:
+    """An object store has none, and its paths start with a bucket."""
+    return path.startswith("/")
+
+
+def _make_folder(store: Any, path: str) -> None:
+    if _has_folders(path):  # Elsewhere it would create a bucket whose name was mistyped.
+        store.makedirs(path, exist_ok=True)
 
 
 def _parts(attempts: list[str]) -> list[tuple[str, str]]:

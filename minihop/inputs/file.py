@@ -10,6 +10,7 @@ import io
 import os
 import re
 import socket
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,8 +22,10 @@ from minihop.errors import InputError, MinihopError
 
 # A compressed file is known by its first bytes, so that its name does not matter and a pipe needs none.
 _COMPRESSION = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\x00"}
-_MAGIC_BYTES = 10
+_TAR = rb"(?s).{257}ustar(\x0000|  \x00)"
+_MAGIC_BYTES = 265
 _READ_AHEAD, _READ_AHEAD_COMPRESSED = 64 << 10, 2 << 20  # For a file on another host.
+_SMALL = 1 << 20  # Up to this size, a URL is fetched whole.
 
 
 class Courier(Protocol):
@@ -45,27 +48,38 @@ class File:
     stamp: str  # It changes when the file does.
     compression: str | None  # The standard module that reads it.
     identity: str | None  # Of the submitter's file. None if a task should trust the path, wherever it runs.
+    found_at: float = 0.0  # So that what was fetched from a URL for one job is never given to the next.
 
     courier: ClassVar[Courier | None] = None  # Set in a worker that may be on another host.
 
     @classmethod
     def at(cls, path: str, name: str | None = None) -> "File":
         with open(path, "rb", buffering=0) as file:
-            status, head = os.fstat(file.fileno()), file.read(_MAGIC_BYTES)
-        stamp, identity = str(status.st_mtime_ns), _identity(status)
-        return cls(name or path, os.path.abspath(path), status.st_size, stamp, _compression(head), identity)
+            return cls.written(path, name or path)._starting_with(file.read(_MAGIC_BYTES))
 
     @classmethod
     def at_url(cls, url: str, info: dict[str, Any]) -> "File":
         if info["size"] is None:
-            raise InputError(f"{url} does not say its size, so it cannot be split; download it")
-        file = cls(url, url, info["size"], urls.stamp(info), None, None)
-        return replace(file, compression=_compression(file.read_some(0, _MAGIC_BYTES))) if file.size else file
+            raise InputError(f"{urls.shown(url)} does not say its size, so it cannot be split; download it")
+        file = cls(urls.shown(url), url, info["size"], urls.stamp(info), None, None, time.time())
+        return file._starting_with(file.read_some(0, _MAGIC_BYTES)) if file.size else file
 
     @classmethod
     def written(cls, path: str, name: str) -> "File":
         """A file of the engine's own, whose first bytes could be anything."""
-        return replace(cls.at(path, name), compression=None)
+        status = os.stat(path)
+        stamp = str(status.st_mtime_ns)
+        return cls(name, os.path.abspath(path), status.st_size, stamp, None, _identity(status))
+
+    def _starting_with(self, head: bytes) -> "File":
+        self._refuse_tar(head)
+        matches = (module for module, magic in _COMPRESSION.items() if re.match(magic, head))
+        return replace(self, compression=next(matches, None))
+
+    def _refuse_tar(self, head: bytes) -> None:
+        """It would pass for text, with its headers among the lines."""
+        if re.match(_TAR, head):
+            raise InputError(f"{self.name} is a tar archive; unpack it, and read the files that it holds")
 
     def is_here(self) -> bool:
         """Whether this process may open it by its path."""
@@ -76,9 +90,7 @@ class File:
     @contextmanager
     def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
         """Give the decompressed stream, and the file under it, whose position tells the progress."""
-        self.check_unchanged()
-        ahead = _READ_AHEAD_COMPRESSED if self.compression else _READ_AHEAD
-        with open(self.path, "rb") if self.is_here() else io.BufferedReader(_Faraway(self), ahead) as raw:
+        with self._raw() as raw:
             if self.compression is None:
                 yield raw, raw
             else:
@@ -86,11 +98,23 @@ class File:
 
                 try:
                     with importlib.import_module(self.compression).open(raw) as stream:
+                        self._refuse_tar(stream.peek(_MAGIC_BYTES))
                         yield stream, raw
                 except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                    self.check_unchanged()
                     raise InputError(
                         f"{self.name} is cut short or damaged ({error}); copy it again"
                     ) from None
+
+    @contextmanager
+    def _raw(self) -> Iterator[BinaryIO]:
+        if self.size <= _SMALL and urls.is_url(self.path):
+            yield io.BytesIO(_fetched(self))
+            return
+        self.check_unchanged()
+        ahead = _READ_AHEAD_COMPRESSED if self.compression else _READ_AHEAD
+        with open(self.path, "rb") if self.is_here() else io.BufferedReader(_Faraway(self), ahead) as raw:
+            yield raw
         self.check_unchanged()
 
     def read(self, offset: int, size: int) -> bytes:
@@ -106,8 +130,9 @@ class File:
             return File.courier.read(self.path, offset, size)
         try:
             with urls.opened(self.path) as (store, path):
-                return store.cat_file(path, offset, min(offset + size, self.size))  # type: ignore[no-any-return]
+                return bytes(store.cat_file(path, start=offset, end=min(offset + size, self.size)))
         except OSError as error:
+            self.check_unchanged()
             raise MinihopError(str(error)) from None  # Lest a decompressor take it for damage.
 
     def check_unchanged(self) -> None:
@@ -123,6 +148,8 @@ class File:
             if self.identity:
                 raise InputError(f"{self.name} was removed while the job was running") from None
             raise MinihopError(f"{self.name} was removed, or this host cannot see it") from None
+        except OSError as error:
+            raise MinihopError(str(error)) from None
         if now != (self.size, self.stamp):
             elsewhere = "" if self.identity else ", or is another file on this host"
             raise InputError(
@@ -150,14 +177,19 @@ class _Faraway(io.RawIOBase):
             return 0
         data = self.file.read_some(self.position, size)
         if not 0 < len(data) <= size:
+            self.file.check_unchanged()
             raise InputError(f"{self.file.name} gave {len(data)} bytes when asked for {size}; download it")
         buffer[: len(data)] = data
         self.position += len(data)
         return len(data)
 
 
-def _compression(head: bytes) -> str | None:
-    return next((module for module, magic in _COMPRESSION.items() if re.match(magic, head)), None)
+@functools.lru_cache(1)
+def _fetched(file: File) -> bytes:
+    """A file is opened several times in a row, for its format, encoding and header. One request serves."""
+    data = file.read_some(0, file.size)
+    file.check_unchanged()
+    return data
 
 
 def _identity(status: os.stat_result) -> str:

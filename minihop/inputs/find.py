@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 from minihop.data import urls
 from minihop.errors import InputError
 from minihop.inputs.base import Site
 from minihop.inputs.file import File
-
-_REQUESTS_AT_ONCE = 16
 
 
 def find(path: str, site: Site | None) -> Iterator[File]:
@@ -23,7 +22,10 @@ def find(path: str, site: Site | None) -> Iterator[File]:
     if path == "-":
         yield _spool(None, site)
         return
-    if urls.is_url(path):
+    shared = site and site.shared
+    if path.startswith("file://"):
+        path, shared = urls.locate(path)[1], True  # As with any URL, each host opens it for itself.
+    elif urls.is_url(path):
         yield from _at_url(path)
         return
     path = os.path.expanduser(path)
@@ -36,7 +38,7 @@ def find(path: str, site: Site | None) -> Iterator[File]:
             yield _spool(match, site)
             continue
         for file in map(File.at, _walk(match, {os.path.realpath(match)}) if stat.S_ISDIR(mode) else [match]):
-            yield replace(file, identity=None) if site and site.shared else file
+            yield replace(file, identity=None) if shared else file
 
 
 def _matches(pattern: str) -> list[str]:
@@ -64,28 +66,34 @@ def _is_data(name: str, pattern: str = "") -> bool:
 
 
 def _at_url(url: str) -> list[File]:
-    from concurrent.futures import ThreadPoolExecutor
-
     with urls.opened(url) as (store, path):
-        path = path.rstrip("/")
-        if store.exists(path) and store.isfile(path):
-            return [File.at_url(url, store.info(path))]
-        found = store.glob(path, detail=True) if glob.has_magic(path) else store.exists(path) and {path: {}}
-        for folder in [name for name, info in (found or {}).items() if info.get("type") != "file"]:
-            found |= {} if "**" in path else store.find(folder, detail=True)
+        root = url.rstrip("/").removesuffix(path := path.rstrip("/"))  # The scheme, and any host.
+        found = _listing(store, path)
     if not found:
-        raise FileNotFoundError(f"the input {url} does not exist")
+        raise FileNotFoundError(f"the input {urls.shown(url)} does not exist")
+    if found.get(path, {}).get("type") == "file":
+        return [File.at_url(url, found[path])]
     wanted = path.split("/")
     names = [
         name
         for name in sorted(found, key=lambda name: name.split("/"))
-        if found[name].get("type") == "file"
-        if all(
-            _is_data(part, pattern) for part, pattern in zip_longest(name.split("/"), wanted, fillvalue="")
-        )
+        if found[name]["type"] == "file"
+        if all(_is_data(*pair) for pair in zip_longest(name.split("/"), wanted, fillvalue=""))
     ]
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(lambda name: File.at_url(store.unstrip_protocol(name), found[name]), names))
+    return urls.each(store, lambda name: File.at_url(root + name, found[name]), names)
+
+
+def _listing(store: Any, path: str) -> dict[str, Any]:
+    """Describe all that a path stands for. As on disk, it is a glob only if nothing has that very name."""
+    try:
+        found = {path: store.info(path)}
+    except FileNotFoundError:
+        found = store.glob(path, detail=True) if glob.has_magic(path) else {}
+        if "**" in path:
+            return found
+    for folder in [name for name, info in found.items() if info["type"] == "directory"]:
+        found |= {name: info for name, info in store.find(folder, detail=True).items() if name != folder}
+    return found
 
 
 def _spool(pipe: str | None, site: Site | None) -> File:
