@@ -3,11 +3,17 @@
 import os
 import signal
 import subprocess
+import tarfile
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from commands import EXAMPLES, MINIHOP, minihop, on_a_terminal
-from jobs import until
+from jobs import Copy, until
+from rich.console import Console
+
+from minihop.cli.loader import load_job
+from minihop.cli.watch import Watch
 
 TEXT = "the whale\n the  sea \n\ncafé\n"
 COUNTED = sorted(f"{word}\t{count}" for word, count in Counter(TEXT.split()).items())
@@ -76,6 +82,33 @@ def test_results_go_to_stdout_and_prints_and_counters_to_stderr():
     assert "matches: 1\n" in done.stderr
 
 
+@pytest.mark.parametrize("first_line", ["", "from __future__ import annotations"])
+def test_a_setting_that_is_annotated_as_a_str_stays_one(tmp_path, first_line):
+    (tmp_path / "typed.py").write_text(f"""{first_line}
+import minihop
+
+class Typed(minihop.Job):
+    host: str
+    port: "str | None" = None
+    codes: list[str]
+
+    def __init__(self, code: str, name: "str", count: int):
+        self.given = code, name, count
+""")
+    job = load_job("typed.py", ["code=404", "name=1e3", "count=2", "host=True", "port=80", "codes=['1']"])
+    assert (*job.given, job.host, job.port, job.codes) == ("404", "1e3", 2, "True", "80", ["1"])
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz", "w:bz2", "w:xz"])
+def test_a_tar_archive_is_not_read_as_text(mode):
+    with tarfile.open(
+        "books", mode, format=tarfile.GNU_FORMAT if "z2" in mode else tarfile.PAX_FORMAT
+    ) as tar:
+        tar.add("in.txt")
+    said = minihop("run", EXAMPLES / "wordcount.py", "books", "--workers", 1, status=1).stderr
+    assert "books is a tar archive; unpack it" in said
+
+
 def test_named_inputs_and_rows(tmp_path):
     (tmp_path / "t.csv").write_text("ID;name\n7;x\n")
     done = minihop("run", "my jobs.py:Join", "a=t.csv", "b=t.csv", "--format", "rows", "--columns", "id,name")
@@ -118,6 +151,21 @@ def test_a_terminal_shows_a_bar_and_the_latest_snapshot_with_keys_as_text(tmp_pa
     assert "snapshot at" in shown
     assert "[bold]" in shown
     assert "\x1b[2J" not in shown
+
+
+def test_on_a_narrow_terminal_a_long_key_leaves_room_for_its_value(inline):
+    class LongKey(Copy):
+        def mapper(self, index, value):
+            yield "long key " * 20, value
+
+    watch, console = Watch("LongKey", SimpleNamespace(progress=0.5)), Console(width=60)
+    watch.show(inline.run(LongKey(), [1234567890]))
+    with console.capture() as shown:
+        console.print(watch.draw())
+    status, _, row = shown.get().splitlines()
+    assert "50% mapped" in status
+    assert row.split()[0] == "long"
+    assert row.split()[-1] == "1234567890"
 
 
 def test_ctrl_c_leaves_nothing_behind(tmp_path):

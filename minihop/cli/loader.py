@@ -17,6 +17,7 @@ from minihop.errors import JobError
 from minihop.job import Job
 
 _MODULE = "minihop_job"  # No worker can import it, so what it defines is pickled whole.
+_QUALIFIERS = {"typing", "ClassVar", "Final", "ForwardRef", "Optional", "Union", "None"}
 
 
 def load_job(target: str, settings: Sequence[str]) -> Job:
@@ -29,8 +30,13 @@ def load_job(target: str, settings: Sequence[str]) -> Job:
     kind = _choose(namespace, path, name)
     parameters = inspect.signature(kind).parameters
     values = dict(map(_split, settings))
+    hints = {
+        name: hint for base in kind.__mro__[::-1] for name, hint in inspect.get_annotations(base).items()
+    }
+    hints |= {name: it.annotation for name, it in parameters.items() if it.annotation is not it.empty}
     arguments = {
-        name: _parse(values.pop(name), parameters[name].default) for name in parameters & values.keys()
+        name: _parse(values.pop(name), parameters[name].default, hints.get(name))
+        for name in parameters & values.keys()
     }
     for name, parameter in parameters.items():
         variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
@@ -39,9 +45,9 @@ def load_job(target: str, settings: Sequence[str]) -> Job:
     with _users_code(path):
         job = kind(**arguments)
     for name, text in values.items():
-        if not hasattr(job, name) and not _mentions(path, name):
+        if not hasattr(job, name) and name not in hints and not _mentions(path, name):
             raise JobError(f"--set {name}: {kind.__name__} has no such attribute")
-        setattr(job, name, _parse(text, getattr(job, name, None)))
+        setattr(job, name, _parse(text, getattr(job, name, None), hints.get(name)))
     return job
 
 
@@ -68,9 +74,11 @@ def _split(setting: str) -> tuple[str, str]:
     return name, text
 
 
-def _parse(text: str, default: Any) -> Any:
-    """Read a value as a Python literal, unless it replaces a str. What is no literal is a str."""
-    if isinstance(default, str):
+def _parse(text: str, default: Any, hint: Any) -> Any:
+    """Read a value as a Python literal, unless it replaces a str or is annotated as one. What is no
+    literal is a str."""
+    words = set(re.findall(r"\w+", inspect.formatannotation(hint)))  # Alike for `str` and "str".
+    if isinstance(default, str) or words - _QUALIFIERS == {"str"}:
         return text
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)

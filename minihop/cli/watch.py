@@ -3,6 +3,7 @@
 import heapq
 import time
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -38,7 +39,7 @@ class Watch:
     def draw(self) -> Any:
         from rich.console import Group
         from rich.progress_bar import ProgressBar
-        from rich.table import Column, Table
+        from rich.table import Table
         from rich.text import Text
 
         progress = self.run.progress
@@ -50,9 +51,10 @@ class Watch:
         )
         if not self.title:
             return status
-        table = Table(Column(no_wrap=True), Column(no_wrap=True), box=None, show_header=False)
+        # A table that is too wide narrows its widest column first, but only one that is allowed to wrap.
+        table, cell = Table(box=None, show_header=False), partial(Text, no_wrap=True, overflow="ellipsis")
         for key, value in self.rows:
-            table.add_row(Text(key, "cyan"), Text(value))
+            table.add_row(cell(key, "cyan"), cell(value))
         return Group(status, Text(self.title, "dim"), table)
 
 
