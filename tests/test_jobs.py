@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import runpy
 import threading
 from collections import Counter
 
@@ -29,6 +30,38 @@ def test_attributes_travel_and_the_users_object_is_left_alone(engine):
     job.factor = 3
     assert dict(engine.run(job, [1, 2])) == {0: 30, 1: 60}
     assert job.factor == 3
+
+
+def test_a_job_may_yield_one_object_again_and_again(engine):
+    class Reuses(minihop.Job):
+        def mapper(self, index, count):
+            seen, total = [], np.zeros(1)
+            for number in range(count):
+                seen.append(number)
+                total += 1
+                yield None, {"seen": seen, "total": total}
+
+        def reducer(self, key, values):
+            pair = []
+            for value in values:
+                pair[:] = value["seen"], value["total"].item()
+                yield key, pair
+
+    assert [pair for _, pair in engine.run(Reuses(), [3])] == [[[0], 1], [[0, 1], 2], [[0, 1, 2], 3]]
+
+
+def test_a_partitioner_may_hash_a_string_since_workers_share_a_seed(local, tmp_path):
+    class Hashes(WordCount):
+        def mapper(self, index, line):
+            (tmp_path / str(os.getpid())).touch()
+            until(lambda: len(os.listdir(tmp_path)) > 1)  # So that two processes map.
+            yield from super().mapper(index, line)
+
+        def partitioner(self, word, n):
+            return hash(word) % n
+
+    words = sorted(map(str, range(50)))
+    assert sorted(local.run(Hashes(), [" ".join(words)] * 2, reducers=7)) == [(word, 2) for word in words]
 
 
 def test_a_partitioner_and_two_sorts_order_everything(engine):
@@ -136,6 +169,63 @@ def test_a_mistake_is_refused_at_once_and_does_not_block_the_retry(
     assert os.listdir(tmp_path) == []
     engine.run(Copy(), ["a"], output=tmp_path / "out")
     assert (tmp_path / "out" / "part-00000").read_text() == "0\ta\n"
+
+
+def yields_and(ending, folder):
+    (path := folder / "job.py").write_text(f"""
+import minihop
+
+class Both(minihop.Job):
+    def mapper(self, key, value):
+        def inner():
+            return [(key, value)]
+
+        yield from inner()
+        pairs, nothing = None, None
+        {ending}
+
+    def more(self):
+        yield 1, 1
+""")
+    return runpy.run_path(str(path))["Both"]()
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "return [(key, value)]",
+        "return key, value",
+        "return [(word, 1) for word in value]",
+        "return None if key else [(1, 1)]",
+        "pairs = []; pairs.append((1, 1)); return pairs",
+        "return {1: 1}.items()",
+        "return self.more()",
+        "with open(__file__): return zip(value, value)",
+    ],
+)
+def test_a_method_that_yields_may_not_return_pairs(inline, tmp_path, ending):
+    with pytest.raises(
+        minihop.JobError, match=r"Both.mapper yields, so the pairs in `return .*` would be lost"
+    ):
+        inline.submit(yields_and(ending, tmp_path), ["a"])
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "return",
+        "return None",
+        "return []",
+        "return list()",
+        "return False",
+        "return nothing",
+        "return self.context.count('done')",
+        "return (yield from ())",
+        "with open(__file__): return",
+    ],
+)
+def test_a_method_that_yields_may_return_nothing(inline, tmp_path, ending):
+    assert list(inline.run(yields_and(ending, tmp_path), ["a"])) == [(0, "a")]
 
 
 # ---- Output folders

@@ -1,5 +1,6 @@
 """Refuses a job that cannot be what its author meant, before any work is done."""
 
+import ast
 import difflib
 import inspect
 import re
@@ -7,6 +8,7 @@ from collections.abc import Collection, Iterator
 from datetime import timedelta
 from functools import lru_cache
 from types import CodeType
+from typing import Any
 
 from minihop.data.output import Output
 from minihop.errors import InputError, JobError
@@ -36,6 +38,8 @@ _ELSEWHERE = {
     "reducer_init": "setup",
     "reducer_final": "reducer_teardown",
 }
+_YIELDING = ("mapper", "batch_mapper", "combiner", "reducer", "teardown", "reducer_teardown")
+_COLLECTING = {"list", "tuple", "sorted", "zip", "map", "enumerate", "items", "most_common"}
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -47,6 +51,7 @@ def check_job(job: Job) -> None:
     name = type(job).__name__
     kind: type = type(job)
     _check_spelling(kind)
+    _check_returns(kind)
     if bool(hook(job, "mapper")) == bool(hook(job, "batch_mapper")):
         raise JobError(f"{name} needs one of mapper(self, key, value) and batch_mapper(self, batch)")
     for method, arguments in _ARGUMENTS.items():
@@ -85,6 +90,59 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(inner)
 
 
+@lru_cache(64)
+def _check_returns(kind: type) -> None:
+    """Python drops what a generator returns. Only what is plainly a collection is held against a method."""
+    for name in filter(lambda name: _is_generator(kind, name), _YIELDING):
+        try:
+            source = inspect.getsource(getattr(kind, name))
+            tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
+        except (OSError, SyntaxError, TypeError):
+            continue  # It was typed at a prompt, say.
+        method = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), tree)
+        nodes = list(_own_nodes(method))
+        collections = {
+            ast.unparse(target)
+            for node in nodes
+            if isinstance(node, ast.Assign | ast.AnnAssign)
+            if isinstance(node.value, ast.List) or _is_collection(node.value, kind, ())
+            for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+        }
+        for node in nodes:
+            if isinstance(node, ast.Return) and _is_collection(node.value, kind, collections):
+                raise JobError(
+                    f"{kind.__name__}.{name} yields, so the pairs in `{ast.unparse(node)}` would be lost; "
+                    "yield them, and then `return`"
+                )
+
+
+def _is_generator(kind: type, name: str) -> bool:
+    method: Any = getattr(kind, name, None)
+    return inspect.isgeneratorfunction(inspect.unwrap(method))
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield child
+            yield from _own_nodes(child)
+
+
+def _is_collection(value: ast.expr | None, kind: type, variables: Collection[str]) -> bool:
+    match value:
+        case ast.List([_, *_]) | ast.Tuple([_, *_]) | ast.ListComp() | ast.GeneratorExp():
+            return True
+        case ast.Name(name):
+            return name in variables
+        case ast.IfExp(_, this, that):
+            return _is_collection(this, kind, variables) or _is_collection(that, kind, variables)
+        case ast.Call(ast.Attribute(ast.Name("self") | ast.Call(ast.Name("super")), name)):
+            return _is_generator(kind, name)
+        case ast.Call(ast.Name(name), [_, *_]) | ast.Call(ast.Attribute(_, name)):
+            return name in _COLLECTING
+    return False
+
+
 def check_count(name: str, count: int, least: int, most: int) -> None:
     if not hasattr(count, "__index__") or not least <= count <= most:
         raise ValueError(f"{name} is a whole number from {least} to {most:,}, not {count!r}")
@@ -96,7 +154,7 @@ def check_request(request: Submit, files: Collection[File], output: Output | Non
     if size + sum(len(module.source) for module in spec.modules) > LARGEST_MESSAGE * 0.9:
         raise JobError(f"{spec.name} and its splits take {size >> 20} MB; give large tables to engine.share")
     for file in files:
-        if output and file.path.startswith(output.target + "/"):
+        if output and file.path.startswith(output.target.removeprefix("file://") + "/"):
             raise InputError(
                 f"the input {file.name} is in the output {output.path}; write the output elsewhere"
             )
