@@ -1,5 +1,8 @@
 """What one pass over the points finds out about the clusters around some centres."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,3 +65,16 @@ def assign(job: minihop.Job, points: Array, centers: Array) -> tuple[Array, Arra
     if not np.isfinite(totals).all():
         raise minihop.InputError("the points' squared distances overflow; scale the data down")
     return labels, totals
+
+
+@contextmanager
+def as_one_job() -> Iterator[None]:
+    """Report a failure without the name of the pass that met it, which means nothing to the caller."""
+    try:
+        yield
+    except minihop.JobFailed as error:
+        why = re.sub(r"^\w+ failed: ", "", str(error))
+        if mismatch := re.match(r"the points have \d+ dimensions.*", why):
+            raise minihop.InputError(mismatch[0]) from None
+        error.args = (why,)
+        raise

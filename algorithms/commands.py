@@ -104,10 +104,11 @@ def demo(count: int, seed: int, start_engine: Callable[[], minihop.Engine]) -> N
 
 
 def _fit(model: "KMeans", points: minihop.Cached, pause: float = 0.0) -> None:
+    from .clusters import as_one_job
     from .view import View
 
     view = View(pause)
-    with live(view.draw, keep=True), warnings.catch_warnings(record=True) as caught:
+    with as_one_job(), live(lambda: view, keep=True), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         if is_terminal() and model.engine:
             view.sample(model.engine, points, model.skip_bad)
@@ -128,9 +129,13 @@ def _print_result(model: "KMeans", names: list[str] | None, as_json: bool) -> No
         click.echo(json.dumps(summary | {"iterations": model.n_iter_, "columns": names}))
         return
     names = names or [f"x{axis + 1}" for axis in range(model.n_features_in_)]
-    click.echo("\t".join(["cluster", "size", *(" ".join(printable(name).split()) for name in names)]))
+    click.echo("\t".join(["cluster", "size", *map(_heading, names)]))
     for cluster, (size, center) in enumerate(zip(sizes, centers, strict=True)):
         click.echo("\t".join([str(cluster), str(size), *(f"{value:.12g}" for value in center)]))
+
+
+def _heading(name: str) -> str:
+    return " ".join(printable(name).split())
 
 
 class _Copy(minihop.Job):
@@ -139,17 +144,34 @@ class _Copy(minihop.Job):
 
 
 def _read_centers(engine: minihop.Engine, path: str, k: int, names: list[str] | None) -> list[Any]:
-    """Read first centres. If the file names the points' columns, as our own output does, take just those."""
+    """Read first centres. If the file names the points' columns, take just those."""
+    from .clusters import as_one_job
+
     if not os.path.exists(path):
         raise click.BadParameter(f"{path} is not k-means++, random, or a file", param_hint="--init")
-    try:
-        batches = engine.run(_Copy(), minihop.points(path, columns=names))
-    except minihop.InputError:
-        batches = engine.run(_Copy(), minihop.points(path))
+    with as_one_job():
+        try:
+            batches = engine.run(_Copy(), _our_table(path, names) or minihop.points(path, columns=names))
+        except minihop.InputError:
+            batches = engine.run(_Copy(), minihop.points(path))
     centers = [center for _, batch in batches for center in batch]
     if len(centers) != k:
         raise click.BadParameter(f"{path} has {len(centers)} centres, and -k is {k}", param_hint="--init")
     return centers
+
+
+def _our_table(path: str, names: list[str] | None) -> minihop.Source | None:
+    """If the file is what `_print_result` wrote, give its centres without their numbers and sizes."""
+    if not os.path.isfile(path):
+        return None  # A pipe can be read only once.
+    with open(path, encoding="utf-8", errors="replace") as file:
+        header = file.readline().rstrip("\n").split("\t")
+    wanted, axes = [_heading(name) for name in names or ()], header[2:]
+    if header[:2] != ["cluster", "size"] or sorted(header) == sorted(wanted):
+        return None
+    by_name = wanted and wanted != axes and set(wanted) <= set(axes)
+    columns = [2 + axis for axis in (map(axes.index, wanted) if by_name else range(len(axes)))]
+    return minihop.points(path, columns=columns, delimiter="\t", header=True)
 
 
 def _check_writable(path: str, inputs: Sequence[str]) -> None:

@@ -4,15 +4,17 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial, reduce
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 import minihop
 
-from .clusters import Array, Clusters
+from .clusters import Array, Clusters, as_one_job
 from .lloyd import Assign, Iteration, Lloyd
 from .seeding import first_centers
+
+Submit = Callable[..., minihop.Run]
 
 MOST_CLUSTERS = 100_000
 
@@ -25,14 +27,14 @@ class KMeans:
     """Finds `n_clusters` centres that make the sum of squared distances to the points small.
 
     init            "k-means++", "random", or the first centres as a (k, d) array
-    n_init          how many starts to try, of which the best is kept
+    n_init          how many starts to try, of which the best is kept; "auto" is 10 for "random", else 1
     max_iter, tol   when to stop, as in scikit-learn; `delta` instead stops when no centre moves more
     compute_labels  False saves fetching `labels_`, one for each point
     skip_bad        how many unreadable rows to leave out; their label is -1
     engine          where to run; by default an engine is started for each call
 
     `fit` sets `cluster_centers_`, `labels_`, `inertia_`, `n_iter_`, `skipped_`, and for each cluster,
-    `sizes_`, `weights_` and `converged_`.
+    `sizes_`, `weights_` and `converged_`. If the columns have names, it keeps them in `feature_names_in_`.
     """
 
     def __init__(
@@ -40,7 +42,7 @@ class KMeans:
         n_clusters: int = 8,
         *,
         init: Any = "k-means++",
-        n_init: int = 1,
+        n_init: int | Literal["auto"] = 1,
         max_iter: int = 300,
         tol: float = 1e-4,
         delta: float | None = None,
@@ -73,11 +75,11 @@ class KMeans:
         and within one as often as `snapshots` says, such as "1s"."""
         given = self._check_settings()
         rng = np.random.default_rng(self.random_state)
-        with self._jobs_on(X, sample_weight, cache=True) as submit:
+        with self._jobs_on(X, sample_weight, cache=True) as (source, submit):
             lloyd = Lloyd(submit, self.max_iter, self.tol, self.delta, watch, snapshots)
             outcomes = (
                 self._finish(submit, lloyd.iterate(centers))
-                for _ in range(self.n_init if given is None else 1)
+                for _ in range(self._starts() if given is None else 1)
                 for centers in [
                     first_centers(submit, self.init, self.n_clusters, rng) if given is None else given
                 ]
@@ -86,6 +88,9 @@ class KMeans:
         self.cluster_centers_, self.inertia_, self.n_iter_ = clusters.centers, clusters.ssq, last.number
         self.sizes_, self.weights_, self.converged_ = clusters.sizes, clusters.weights, last.converged
         self.n_features_in_, self.skipped_ = clusters.centers.shape[1], assignment.skipped
+        vars(self).pop("feature_names_in_", None)
+        if names := _names(source):
+            self.feature_names_in_ = np.array(names, object)
         if self.compute_labels:
             self.labels_ = _labels(assignment)
         if (found := len(clusters.centers)) < self.n_clusters:
@@ -101,17 +106,20 @@ class KMeans:
         """Yield what `predict` returns, a batch at a time, for more points than fit in memory."""
         if not hasattr(self, "cluster_centers_"):
             raise ValueError("this KMeans is not fitted yet; call fit first")
-        with self._jobs_on(X, None, cache=False) as submit:
-            assignment = submit(Assign(self.cluster_centers_, with_labels=True)).result()
+        fitted = list(getattr(self, "feature_names_in_", ()))
+        with self._jobs_on(X, None, cache=False) as (source, submit):
+            run = submit(Assign(self.cluster_centers_, with_labels=True))  # This reads the header.
+            if fitted and (names := _names(source)) and names != fitted:
+                run.cancel()
+                raise ValueError(f"the columns should be {fitted}, in that order, as in fit; not {names}")
+            assignment = run.result()
         return (labels for kind, labels in assignment if kind == "labels")
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         self.fit(X, y, sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
-    def _finish(
-        self, submit: Callable[..., minihop.Run], last: Iteration
-    ) -> tuple[Iteration, Clusters, minihop.Result]:
+    def _finish(self, submit: Submit, last: Iteration) -> tuple[Iteration, Clusters, minihop.Result]:
         """Assign the points once more, so that the labels and the cost describe the centres returned."""
         assignment = submit(Assign(last.centers, self.compute_labels)).result()
         totals = reduce(np.add, (totals for kind, totals in assignment if kind == "totals"))
@@ -124,8 +132,8 @@ class KMeans:
         return self._finish(submit, last)
 
     @contextmanager
-    def _jobs_on(self, X: Any, weights: Any, cache: bool) -> Iterator[Callable[..., minihop.Run]]:
-        """Give a function that submits a job on the points."""
+    def _jobs_on(self, X: Any, weights: Any, cache: bool) -> Iterator[tuple[minihop.Source, Submit]]:
+        """Give the points as an input, and a function that submits a job on them."""
         if isinstance(X, minihop.Source) and weights is not None:
             raise ValueError("for an input, name the column of weights: minihop.points(..., weights=COLUMN)")
         source = X if isinstance(X, minihop.Source) else minihop.points(X, weights=weights)
@@ -133,18 +141,23 @@ class KMeans:
             X
         ) * self.n_clusters < _WORTH_WORKERS
         start = partial(minihop.inline, 1) if is_small else minihop.local
-        with nullcontext(self.engine) if self.engine else start() as engine:
+        with nullcontext(self.engine) if self.engine else start() as engine, as_one_job():
             points = engine.cache(source) if cache else source
             try:
-                yield lambda job, **options: engine.submit(job, points, skip_bad=self.skip_bad, **options)
+                yield source, partial(engine.submit, source=points, skip_bad=self.skip_bad)
             finally:
                 if isinstance(points, minihop.Cached) and points is not source:
                     points.release()
 
+    def _starts(self) -> int:
+        return (10 if self.init == "random" else 1) if self.n_init == "auto" else self.n_init
+
     def _check_settings(self) -> Array | None:
         """Return the first centres, if they were given."""
         for name, most in [("n_clusters", MOST_CLUSTERS), ("n_init", 10**6), ("max_iter", 10**9)]:
-            if not isinstance(value := getattr(self, name), int | np.integer) or not 1 <= value <= most:
+            if (value := getattr(self, name)) == "auto" and name == "n_init":
+                continue
+            if not isinstance(value, int | np.integer) or not 1 <= value <= most:
                 raise ValueError(f"{name} is a whole number from 1 to {most:,}, not {value!r}")
         if not (self.tol >= 0 and (self.delta or 0) >= 0):
             raise ValueError("tol and delta are 0 or more")
@@ -158,6 +171,12 @@ class KMeans:
                 f"init should be {self.n_clusters} rows of finite numbers; its shape is {centers.shape}"
             )
         return centers
+
+
+def _names(source: minihop.Source) -> list[str]:
+    """The names of the coordinates. The 0, 1, ... that pandas gives to unnamed columns are not names."""
+    names = getattr(source, "names", None) or []
+    return [] if names == list(map(str, range(len(names)))) else names
 
 
 def _labels(assignment: minihop.Result) -> Array:

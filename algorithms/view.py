@@ -1,6 +1,7 @@
 """Shows the centres settling: on a terminal as a map of the first two dimensions, elsewhere as lines."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -13,7 +14,7 @@ from .clusters import Array
 from .lloyd import Iteration
 from .sampling import Sample
 
-_WIDTH, _HEIGHT = 72, 18  # In characters, each a Braille cell of 2 by 4 dots.
+_WIDEST, _TALLEST = 120, 30  # In characters, each a Braille cell of 2 by 4 dots.
 _DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 _BRAILLE = 0x2800
 _POINTS_SHOWN = 2000
@@ -39,24 +40,20 @@ class View:
         else:
             click.echo(self._status(iteration), err=True)
 
-    def draw(self) -> Any:
-        from rich.console import Group
+    def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
+        """Draw the picture in what room the terminal has, after the status line, a border and the cursor."""
         from rich.panel import Panel
         from rich.text import Text
 
         latest, points = self.latest, self.points
-        if points is None:
-            return Text(f"reading the points  {time.monotonic() - self.began:.1f} s")
-        cells = np.zeros((_HEIGHT, _WIDTH), int)
-        across, down = _to_dots(points, points)
-        np.bitwise_or.at(cells, (down // 4, across // 2), _DOTS[down % 4, across % 2])
-        rows = [[(chr(_BRAILLE + cell), "dim") for cell in row] for row in cells]
-        if latest:
-            for x, y, rests in zip(*_to_dots(_plane(latest.centers), points), latest.converged, strict=True):
-                rows[y // 4][x // 2] = "●", "bold green" if rests else "bold red"
-        picture = Text("\n", no_wrap=True, overflow="crop").join(Text.assemble(*row) for row in rows)
-        status = self._status(latest) if latest else f"starting  {time.monotonic() - self.began:.1f} s"
-        return Group(Panel(picture, expand=False), Text(status))
+        doing = "reading the points" if points is None else "starting"
+        status = Text(self._status(latest) if latest else f"{doing}  {time.monotonic() - self.began:.1f} s")
+        width = min(_WIDEST, console.width - 4)
+        height = min(_TALLEST, console.height - len(status.wrap(console, console.width)) - 3, width // 4)
+        if points is not None and height > 0:
+            rows = _picture(points, latest, width, height)
+            yield Panel(Text("\n", no_wrap=True).join(Text.assemble(*row) for row in rows), expand=False)
+        yield status
 
     def _status(self, iteration: Iteration) -> str:
         share = f" ({iteration.progress:.0%} read)" if iteration.progress < 1 else ""
@@ -66,12 +63,25 @@ class View:
         )
 
 
+def _picture(points: Array, latest: Iteration | None, width: int, height: int) -> list[list[tuple[str, str]]]:
+    """Give each cell's character and style."""
+    cells = np.zeros((height, width), int)
+    across, down = _to_dots(points, points, width, height)
+    np.bitwise_or.at(cells, (down // 4, across // 2), _DOTS[down % 4, across % 2])
+    rows = [[(chr(_BRAILLE + cell), "dim") for cell in row] for row in cells]
+    if latest:
+        across, down = _to_dots(_plane(latest.centers), points, width, height)
+        for x, y, rests in zip(across, down, latest.converged, strict=True):
+            rows[y // 4][x // 2] = "●", "bold green" if rests else "bold red"
+    return rows
+
+
 def _plane(points: Array) -> Array:
     return points[:, :2] if points.shape[1] > 1 else np.hstack([points, np.zeros_like(points)])
 
 
-def _to_dots(points: Array, frame: Array) -> tuple[Array, Array]:
+def _to_dots(points: Array, frame: Array, width: int, height: int) -> tuple[Array, Array]:
     """Scale points to the dots of a picture that just holds `frame`. Rows count downward."""
     low, extent = frame.min(axis=0), np.ptp(frame, axis=0)
     x, y = np.clip((points - low) / np.where(extent > 0, extent, 1), 0, 1).T
-    return np.rint(x * (2 * _WIDTH - 1)).astype(int), np.rint((1 - y) * (4 * _HEIGHT - 1)).astype(int)
+    return np.rint(x * (2 * width - 1)).astype(int), np.rint((1 - y) * (4 * height - 1)).astype(int)

@@ -10,9 +10,11 @@ from commands import on_a_terminal
 from hypothesis import given
 from hypothesis import strategies as st
 from reading import public, write
+from rich.console import Console
 
 import minihop
 from minihop.algorithms import KMeans, kernels
+from minihop.algorithms.view import View
 
 
 def clouds(count, k=5, d=3, seed=0):
@@ -131,6 +133,30 @@ def test_a_bad_row_is_named_or_skipped_and_counted():
     assert (model.labels_.tolist(), len(model.skipped_)) == ([0, -1, 1], 1)
 
 
+def test_predict_refuses_other_columns_than_it_was_fitted_on(inline):
+    import pandas
+
+    frame = pandas.DataFrame({"a": [0, 9], "b": [9, 0]})
+    model = KMeans(2, init=frame, engine=inline).fit(frame)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    swapped = write("b,a\n9,0\n0,9\n")
+    for same in frame, frame.values, pandas.DataFrame(frame.values), minihop.points(swapped, columns="a,b"):
+        assert model.predict(same).tolist() == [0, 1]
+    for other in frame[["b", "a"]], frame.rename(columns={"b": "c"}), minihop.points(swapped):
+        with pytest.raises(ValueError, match=r"should be \['a', 'b'\], in that order"):
+            model.predict(other)
+    with pytest.raises(ValueError, match=r"^the points have 3 dimensions and the centres 2"):
+        model.predict([[1, 2, 3]])
+    assert not hasattr(model.fit(frame.values), "feature_names_in_")
+
+
+@pytest.mark.parametrize(("init", "starts"), [("k-means++", 1), ("random", 10)])
+def test_n_init_may_be_auto(init, starts):
+    numbers, model = [], KMeans(2, init=init, n_init="auto", max_iter=1)
+    model.fit(clouds(100)[0], watch=lambda iteration: numbers.append(iteration.number))
+    assert numbers == [1] * starts
+
+
 # ---- The commands
 
 
@@ -160,6 +186,32 @@ def test_the_command_prints_a_table_that_it_can_start_from(tmp_path):
     ]
     again = command("kmeans", path, "-k", 2, "--weights", "w", "--init", write(table, ".tsv"))
     assert (again.stdout, "after 1 iteration " in again.stderr) == (table, True)
+
+
+@pytest.mark.parametrize("header", ["", "size,age\n", "size,cluster\n"])
+def test_it_starts_from_its_own_table_whatever_the_columns_are_called(header):
+    arguments = "kmeans", write(header + "0,5\n0,6\n20,30\n"), "-k", 2, "--workers", 1
+    table = command(*arguments).stdout
+    again = command(*arguments, "--init", write(table, ".tsv"))
+    assert (again.stdout, "after 1 iteration " in again.stderr) == (table, True)
+
+
+def test_a_bad_cell_is_reported_without_the_name_of_a_pass():
+    path = write("x,y\n" + "0,0\n" * 9 + "1,oops\n")
+    said = command("kmeans", path, "-k", 2, "--workers", 1, status=1).stderr
+    assert said.startswith(f"Error: {path}, line 11: column y holds 'oops'")
+
+
+@pytest.mark.parametrize(("width", "height"), [(200, 60), (80, 24), (40, 12), (30, 4)])
+def test_the_picture_fits_the_terminal(width, height):
+    view, console = View(pause=0), Console(width=width, height=height)
+    view.points = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+    KMeans(4, init=view.points).fit(view.points, watch=view.show)
+    with console.capture() as shown:
+        console.print(view)
+    assert len(shown.get().splitlines()) < height
+    assert shown.get().count("●") == (4 if height > 4 else 0)
+    assert shown.get().split()[-1] == "rest"
 
 
 def test_labels_never_replace_an_input():
