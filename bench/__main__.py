@@ -10,10 +10,10 @@ import click
 
 import minihop
 import minihop.algorithms
-from bench import kmeans, shuffles, tiny
+from bench import kmeans, pipelining, shuffles, tiny
 from bench.harness import Setting, measure
 
-ROWS = {row.name: row for module in (tiny, shuffles, kmeans) for row in module.rows()}
+ROWS = {row.name: row for module in (tiny, shuffles, pipelining, kmeans) for row in module.rows()}
 
 
 @click.command()

@@ -1,7 +1,9 @@
 """Runs the sides of a benchmark in turn, each in a process of its own, and checks that they agree."""
 
+import importlib
 import multiprocessing
 import statistics
+import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -48,6 +50,13 @@ class Measured:
         return statistics.median(
             theirs / mine for theirs, mine in zip(self.seconds, ours.seconds, strict=True)
         )
+
+
+def from_tests(module):
+    """Import one of the suite's helpers, which start daemons, make hosts and tell stories of faults."""
+    if (folder := str(Path(__file__).parent.parent / "tests")) not in sys.path:
+        sys.path.append(folder)
+    return importlib.import_module(module)
 
 
 def peaks():

@@ -103,7 +103,7 @@ class Engine:
                 snapshot_step=step,
                 snapshot_seconds=seconds,
                 max_attempts=int(max_attempts),
-                timeout=float(timeout) if timeout and not self._link.same_process else None,
+                timeout=float(timeout) if timeout and self._link.times_out else None,
                 speculate=bool(speculate),
                 skip_bad=int(skip_bad),
                 detached=bool(detach),

@@ -16,6 +16,7 @@ class Link(Protocol):
     client: Client
     same_process: bool  # Whether the workers are in the user's own process.
     remote: bool  # Whether they may be on other hosts.
+    times_out: bool  # Not where a task may be waiting for somebody at a debugger.
 
     def call(self, action: Callable[[], object]) -> None:
         """Have the action run where the machine does. Safe in any thread, and in a finalizer."""

@@ -148,7 +148,8 @@ class Client(Machine):
 
     def _read_report(self, submission: Submission, report: Report) -> None:
         submission.accepted, submission.request, submission.name = True, Attach(report.job), report.name
-        submission.progress, submission.counters = report.progress, report.counters
+        if not submission.answer:  # After it, a lost tasktracker's work may be done again.
+            submission.progress, submission.counters = report.progress, report.counters
         submission.events += report.events
         for event in report.events:
             if event.kind in _WARNINGS:
@@ -161,7 +162,7 @@ class Client(Machine):
             self._fetch(submission, Download(answer, submission.output))
             return
         if not submission.writes_parts:
-            submission.answer = answer
+            submission.progress, submission.counters, submission.answer = 1.0, answer.counters, answer
         if submission.abandoned:
             self._close(submission, Close(submission.job))
         elif answer.places is None and (submission.wanted or submission.writes_parts):
@@ -176,9 +177,7 @@ class Client(Machine):
         if download.asking:
             self.send(*download.asking)
             return
-        result = Result(
-            download.blocks, submission.codec, answer.progress, submission.counters, answer.skipped
-        )
+        result = Result(download.blocks, submission.codec, answer.progress, answer.counters, answer.skipped)
         if not answer.final:
             submission.snapshots.append(result)
             submission.last_snapshot = answer.progress

@@ -26,6 +26,7 @@ from minihop.protocol.messages import (
     Ended,
     Failed,
     Forget,
+    Holding,
     Lost,
     Message,
     Register,
@@ -51,7 +52,7 @@ class JobTracker(Machine):
         self.heartbeat = heartbeat
         self.quorum = quorum  # Nothing is launched or answered until this many tasktrackers have come.
         self.journal = journal or Journal()
-        self.placement = Placement()
+        self.placement = Placement(fixed=quorum > 0)
         self.records = Records(heartbeat)
         self.jobs: dict[str, Schedule] = {}
         self.questions: list[tuple[str, Ask]] = []
@@ -87,6 +88,8 @@ class JobTracker(Machine):
                 self.questions.append((sender, message))
             case Register():
                 self._register(sender, message)
+            case Holding(job) if sender in self.placement.trackers:
+                self._reclaim(sender, job, [])
             case Lost(peer, silent) if sender == RUNTIME:
                 self._lose(peer, silent)
         self._proceed()
@@ -141,7 +144,7 @@ class JobTracker(Machine):
         (summary,) = self.journal.summaries(job) or [unknown | {"progress": 0.0}]
         self.send(client, Report(job, summary["name"], summary["progress"], summary["counters"], []))
         if summary["state"] == "succeeded":
-            self.send(client, Answer(job, "", 1.0, None, True, []))
+            self.send(client, Answer(job, "", 1.0, None, True, summary["counters"], []))
         else:
             self.send(client, Failed(job, summary["error"] or "it ended", summary["state"] == "cancelled"))
 
@@ -160,10 +163,13 @@ class JobTracker(Machine):
         self.records.joined(offer.host[0])
         self.freed = True
         for job, finished in offer.jobs.items():
-            if job in self.jobs:
-                self.jobs[job].welcome_back(tracker, finished)
-            else:
-                self.send(tracker, Close(job))
+            self._reclaim(tracker, job, finished)
+
+    def _reclaim(self, tracker: str, job: str, finished: list[Ended]) -> None:
+        if job in self.jobs:
+            self.jobs[job].welcome_back(tracker, finished)
+        else:
+            self.send(tracker, Close(job))
 
     def _lose(self, peer: str, silent: bool) -> None:
         if offer := self.placement.trackers.get(peer):

@@ -14,7 +14,8 @@ class Slot(NamedTuple):
 
 
 class Placement:
-    def __init__(self) -> None:
+    def __init__(self, fixed: bool) -> None:
+        self.fixed = fixed  # Whether no tasktracker will ever join, once the first ones have.
         self.trackers: dict[str, Register] = {}
         self.workers = 0
         self.free: dict[bool, dict[Slot, None]] = {False: {}, True: {}}  # Ordered sets, by `spare`.

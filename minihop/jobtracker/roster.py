@@ -13,6 +13,7 @@ from minihop.protocol.messages import Complaint, Cut, Hosts, JobSpec, Message, R
 
 NOWHERE = ""
 _FAILURES_IN_A_ROW = 4
+_PARDONS = 3
 
 
 class Roster:
@@ -30,6 +31,8 @@ class Roster:
         self.aside: dict[str, str] = {}  # With the reason.
         self.streaks: Counter[str] = Counter()
         self.complainers: set[str] = set()
+        self.unreachable: set[str] = set()  # Those that are set aside for what may pass.
+        self.pardons = _PARDONS
 
     def is_usable(self, tracker: str) -> bool:
         return tracker in self.placement.trackers and tracker not in self.aside
@@ -107,12 +110,25 @@ class Roster:
     def culprit(self, sender: str, complaint: Complaint, client: str | None) -> str | None:
         """Choose which of two that cannot reach each other has to go. None if that is settled already."""
         suspects = [name for name in (complaint.about, sender) if name != client]
-        if not all(name in self.members and self.is_usable(name) for name in suspects):
+        if complaint.about == sender:
+            self.unreachable.discard(sender)
+        if not suspects or not all(name in self.members and self.is_usable(name) for name in suspects):
             return None
         if sender in self.complainers or complaint.about in self.owners:
             suspects.reverse()  # One that reaches nobody is itself the trouble.
         self.complainers.add(sender)
-        return suspects[0] if suspects else None
+        if complaint.about != sender:
+            self.unreachable.add(suspects[0])
+        return suspects[0]
+
+    def pardon(self) -> bool:
+        """With nobody else left, try again those that could not be reached. Return whether there are any."""
+        if not (self.unreachable and self.pardons):
+            return False
+        self.pardons -= 1
+        while self.unreachable:
+            del self.aside[self.unreachable.pop()]
+        return True
 
     def missing_owner(self, patience: float) -> str | None:
         now = self.jobtracker.now

@@ -37,7 +37,7 @@ from minihop.protocol.messages import (
 # How many heartbeats to wait...
 _STEAL_AFTER = 3  # ... before a reduce leaves a busy host,
 _STRAGGLE_AFTER = 5  # ... before a slow attempt gets a rival, or a snapshot stops holding up the result,
-_OWNER_PATIENCE = 10  # ... for a lost tasktracker that has input,
+_RETURN_PATIENCE = 10  # ... for a lost tasktracker that the job cannot do without,
 _CLIENT_PATIENCE = 20  # ... for a lost client,
 _TRACKER_PATIENCE = 300  # ... and for any tasktracker at all.
 
@@ -175,7 +175,7 @@ class Schedule:
                 f"{task.name} failed {times} time{'s' * (times > 1)}, last on {short(tracker)}:\n{error}"
             )
         elif self.roster.keeps_failing(tracker):
-            self._set_aside(tracker, f"its tasks keep failing:\n{error}")
+            self._set_aside(tracker, f"tasks keep failing on {short(tracker)}:\n{error}")
         else:
             self.backlog.put(task)
 
@@ -217,7 +217,7 @@ class Schedule:
         self.roster.aside[tracker] = why
         if tracker in self.roster.owners:
             self.fail(f"{short(tracker)} has part of the input, and {why}")
-        elif not self.roster.usable():
+        elif self.placement.fixed and not self.roster.usable():
             self.fail(why)
         else:
             self.lose(tracker, why, "set aside")
@@ -270,8 +270,12 @@ class Schedule:
         orphaned = not (self.story.client or self.spec.detached)
         if self.beats_unstaffed == _STEAL_AFTER:
             self.story.add("waiting")
-        if owner := self.roster.missing_owner(_OWNER_PATIENCE * self.heartbeat):
+        if owner := self.roster.missing_owner(_RETURN_PATIENCE * self.heartbeat):
             self.fail(f"{short(owner)} was lost, and part of the input lies on it alone; start it again")
+        elif self.roster.aside and self.beats_unstaffed > _RETURN_PATIENCE:
+            self.beats_unstaffed = 0
+            if not self.roster.pardon():
+                self.fail("no tasktracker is left:\n" + "\n".join(self.roster.aside.values()))
         elif self.beats_unstaffed > _TRACKER_PATIENCE:
             self.fail("there is no tasktracker to run it; start one with `minihop tasktracker`")
         elif orphaned and self._beats_since(self.story.alone_since) > _CLIENT_PATIENCE:
@@ -339,8 +343,10 @@ class Schedule:
 
     def _answer(self, round: Round) -> None:
         self.story.report()
-        places, skipped = round.places(), self.ledger.skipped.copy()
-        self.story.tell(Answer(self.spec.job, round.name, round.progress, places, round.final, skipped))
+        tally = dict(self.ledger.counters), self.ledger.skipped.copy()
+        self.story.tell(
+            Answer(self.spec.job, round.name, round.progress, round.places(), round.final, *tally)
+        )
 
     # ---- Ending
 

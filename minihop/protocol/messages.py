@@ -295,6 +295,12 @@ class Register(Message):
     jobs: dict[str, list[Ended]]
 
 
+class Holding(Message):
+    """Tasktracker to jobtracker: I was pushed a block of a job that I know nothing of. Is it still open?"""
+
+    job: str
+
+
 class Complaint(Message):
     """Tasktracker or client to jobtracker: the job is held up by a peer, or by the sender's own disk."""
 
@@ -337,6 +343,7 @@ class Answer(Message):
     progress: float
     places: list[tuple[str, Cut]] | None
     final: bool
+    counters: dict[str, int]
     skipped: list[str]
 
 

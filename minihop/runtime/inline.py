@@ -33,7 +33,7 @@ def inline(workers: int = 2, *, trackers: int = 1, memory: int = DEFAULT_MEMORY)
 
 class Network:
     same_process = True
-    remote = False
+    remote = times_out = False
 
     def __init__(self, scratch: Scratch, shares: list[int], memory: int) -> None:
         self.memory = memory

@@ -12,6 +12,7 @@ from minihop.runtime.sockets import Sockets
 
 class ThreadLink:
     same_process = False
+    times_out = True
 
     def __init__(self, jobtracker: str, sockets: Sockets) -> None:
         self.remote = sockets.network is not None

@@ -24,6 +24,7 @@ from minihop.protocol.messages import (
     Fed,
     Fetch,
     Forget,
+    Holding,
     Hosts,
     JobSpec,
     Launch,
@@ -207,6 +208,8 @@ class TaskTracker(Machine):
             case Push(ticket, job, attempt, spill, partition, block):
                 self.send(peer, Stored(ticket))  # Should the disk fail, the job does without this host.
                 if job in self.jobs or job not in self.closed:
+                    if job not in self.jobs and job not in self.store.jobs:
+                        self.send(self.jobtracker, Holding(job))
                     self.store.put(job, attempt, spill, partition, block)
             case Stored(ticket):
                 self.shuffle.stored(peer, ticket)

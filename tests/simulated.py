@@ -1,0 +1,263 @@
+"""One seeded story of an engine and its faults, with the invariants checked after every turn."""
+
+import json
+import logging
+import os
+import random
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import minihop
+from minihop.data.spool import load
+from minihop.jobtracker.machine import JobTracker
+from minihop.protocol import session
+from minihop.protocol.machine import JOBTRACKER
+from minihop.protocol.messages import Execute, ReduceWork, Spilled
+from minihop.runtime.simulation import CLIENT, Simulation
+from minihop.tasktracker import shuffle
+from minihop.tasktracker.machine import TaskTracker
+from minihop.tasktracker.store import DiskError
+
+_dice = random.Random()  # Seeded with the story, and shared by all attempts: no two throw alike.
+
+
+class Scatter(minihop.Job):
+    """Sends each record to two random keys with one random tag. Reducers that read different attempts of a
+    map would show a record once, three times, or with two tags."""
+
+    def mapper(self, index, value):
+        self.context.count("records")
+        tag = _dice.randrange(1 << 30)
+        for _ in range(2):
+            yield _dice.randrange(8), [(index, tag)]
+
+
+class Gather(Scatter):
+    def reducer(self, key, lists):
+        yield key, [entry for entries in lists for entry in entries]
+
+
+class Combine(Gather):
+    combiner = Gather.reducer
+
+
+def records_in(pairs):
+    seen = Counter(tuple(entry) for _, entries in pairs for entry in entries)
+    assert set(seen.values()) <= {2}, f"records were lost or doubled: {seen}"
+    indexes = sorted(index for index, _ in seen)
+    assert len(set(indexes)) == len(indexes), f"two attempts of one map were used: {seen}"
+    return indexes
+
+
+class Invariants(logging.Handler):
+    def __init__(self, world):
+        super().__init__(logging.DEBUG)
+        self.world = world
+        self.spills = {}  # What each attempt really made.
+        self.attempt_of = {}  # By worker.
+        world.after_turn, world.before_delivery = self.after_turn, self.before_delivery
+
+    def handle(self, record):
+        if record.exc_info:  # The post would drop the peer and carry on.
+            raise record.exc_info[1]
+
+    def before_delivery(self, sender, machine, message):
+        if isinstance(message, Spilled):
+            self.spills[self.attempt_of[sender]].append(message.blocks)
+        elif isinstance(message, Execute):
+            assert not machine.running, "a worker was given two attempts at once"
+            attempt = self.attempt_of[machine.name] = message.spec.job, message.launch.attempt
+            assert attempt not in self.spills, "an attempt's name came twice"
+            self.spills[attempt] = []
+            if isinstance(message.launch.work, ReduceWork):
+                self.check_input(self.world.processes[sender].machine, message)
+
+    def check_input(self, tracker, task):
+        job, work = task.spec.job, task.launch.work
+        if job in tracker.jobs and work.round in tracker.jobs[job].cuts:
+            cut = tracker.jobs[job].cuts[work.round]
+            made = [blocks for name, spills in cut for blocks in self.spills.get((job, name), [])[:spills]]
+            wanted = [blocks[work.partition] for blocks in made if blocks[work.partition]]
+            assert list(map(load, task.blocks)) == wanted, "a reduce did not get the blocks of its cut"
+
+    def after_turn(self, machine):
+        if isinstance(machine, JobTracker):
+            self.check_jobtracker(machine)
+        elif isinstance(machine, TaskTracker):
+            assert machine.store.room >= 0
+            for lane in machine.shuffle.lanes.values():
+                assert lane.nbytes == sum(block.size() for block in lane.in_flight.values())
+
+    def check_jobtracker(self, jobtracker):
+        placement = jobtracker.placement
+        slots = sum(offer.workers + 1 for offer in placement.trackers.values())
+        assert (
+            len(placement.job_in) == len(placement.slot_of) == slots - sum(map(len, placement.free.values()))
+        )
+        for schedule in jobtracker.jobs.values():
+            ledger, roster = schedule.ledger, schedule.roster
+            done = [task.done for task in ledger.maps if task.done]
+            assert ledger.unfinished_maps == len(ledger.maps) - len(done)
+            assert ledger.committed_bytes == sum(attempt.task.size for attempt in done)
+            for attempt in (*done, *ledger.running.values()):
+                assert roster.is_usable(attempt.tracker), "an attempt counts though its host is gone"
+            for attempt in ledger.running.values():
+                assert not attempt.task.done and len(attempt.task.running) <= 2
+            if ledger.last_round:
+                assert ledger.last_round.sources == done, "the result is being reduced from a stale cut"
+
+
+class Faults:
+    """Each method is one kind. What is killed comes back or is replaced, so that every job can end."""
+
+    def __init__(self, world, rng, hosts):
+        self.world, self.rng, self.hosts = world, rng, hosts
+        self.client_outage = 14  # Seconds, in all. Much more, and the job would be right to end.
+
+    def host(self, shunnable=False):
+        """The first is spared the faults for which a job sets a host aside."""
+        return self.rng.choice(self.hosts[shunnable:])
+
+    def seconds(self, most=30):
+        return self.rng.choice([0.3, 2, 6, 7, 9, most]) * self.rng.uniform(0.8, 1.2)
+
+    def outage(self):
+        seconds = min(self.seconds(), self.client_outage)
+        self.client_outage -= seconds
+        return seconds
+
+    def kill_worker(self):
+        if workers := self.world.workers():
+            self.world.kill_worker(self.rng.choice(workers))
+
+    def slow_worker(self):
+        if workers := self.world.workers():
+            self.world.processes[self.rng.choice(workers)].step *= 40
+
+    def stick_worker(self):
+        if workers := self.world.workers():
+            self.world.processes[self.rng.choice(workers)].busy_until = 1e9
+
+    def kill_tracker(self):
+        self.world.kill(host := self.host(), goodbye=self.rng.random() < 0.3)
+        self.world.at(self.world.now + self.seconds(), partial(self.world.start_tracker, host))
+
+    def join(self):
+        self.world.start_tracker(f"late{self.rng.randrange(2)}", 2)
+
+    def freeze_tracker(self):
+        self.world.freeze(self.host(), self.seconds())
+
+    def cut_off_tracker(self):
+        self.world.cut({self.host()}, self.seconds())
+
+    def cut_from_jobtracker(self):
+        self.world.cut({self.host(), JOBTRACKER}, self.seconds())
+
+    def cut_between_trackers(self):
+        self.world.cut({self.host(), self.host(True)}, self.seconds(100))
+
+    def cut_client_from_tracker(self):
+        self.world.cut({CLIENT, self.host(True)}, self.seconds(100))
+
+    def cut_off_client(self):
+        self.world.cut({CLIENT}, self.outage())
+
+    def break_connections(self):
+        for _ in range(20):
+            ends = self.rng.sample([CLIENT, JOBTRACKER, *self.hosts], 2)
+            self.world.at(self.world.now + self.rng.random(), partial(self.world.reconnect, *ends))
+
+    def restart_jobtracker(self):
+        self.world.kill(JOBTRACKER, goodbye=self.rng.random() < 0.3)
+        self.world.at(self.world.now + self.outage(), self.world.start_jobtracker)
+
+    def freeze_jobtracker(self):
+        self.world.freeze(JOBTRACKER, self.outage())
+
+    def fill_disk(self):
+        def refuse(job, *_):
+            raise DiskError(job, "cannot write: the disk is full")
+
+        if process := self.world.listening.get(self.host(True)):
+            process.machine.store.put = refuse
+            self.world.start_tracker(f"relief{len(self.world.listening)}")
+
+
+_KINDS = [name for name in vars(Faults) if name not in ("host", "seconds", "outage") and name[0] != "_"]
+
+
+def play(seed):
+    """Run the story, raise if anything is wrong, and return a count of the kinds of event in it."""
+    rng = random.Random(seed)
+    _dice.seed(seed)
+    world = Simulation(seed, rng.choice([0.03, 0.2]), rng.choice([0.001, 0.02, 0.15]))
+    hosts = [f"host{number}" for number in range(rng.randint(2, 4))]
+    for host in hosts:
+        world.start_tracker(host, rng.randint(1, 2))
+    faults, invariants, logger = Faults(world, rng, hosts), Invariants(world), logging.getLogger("minihop")
+    for _ in range(rng.choice([1, 2, 3, 4, 6, 12, 24])):
+        world.at(rng.uniform(0, rng.choice([1, 3, 15])), getattr(faults, rng.choice(_KINDS)))
+    level, logger.propagate = logger.level, False
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(invariants)
+    try:
+        with (
+            patch.object(shuffle, "_WINDOW", rng.choice([1, 200, 1 << 20])),
+            patch.object(session, "LARGEST_PART", rng.choice([300, 1 << 20])),
+            world.engine(shared=rng.random() < 0.5) as engine,
+        ):
+            runs = [_submit(engine, rng, world, number) for number in range(rng.choice([1, 1, 1, 2]))]
+            events = sum((_check(world, *run) for run in runs), Counter())
+            assert world.wait(partial(_is_tidy, world), 200), "the daemons still hold something"
+    finally:
+        logger.removeHandler(invariants)
+        logger.setLevel(level)
+        logger.propagate = True
+    return events
+
+
+def _submit(engine, rng, world, number):
+    count, job = rng.randint(1, 30), rng.choice([Scatter, Gather, Gather, Combine])()
+    output = Path(world.scratch.path, f"out{number}") if rng.random() < 0.25 else None
+    source = minihop.items(range(count), splits=rng.randint(1, 6))
+    run = engine.submit(
+        job,
+        engine.cache(source) if rng.random() < 0.2 else source,
+        reducers=rng.randint(1, 4),
+        snapshots=rng.choice([None, 0.25, "0.5s"]),
+        pipeline=rng.random() < 0.8,
+        output=output,
+        timeout=40,
+        max_attempts=50,
+    )
+    return run, count, output
+
+
+def _check(world, run, count, output):
+    run.wait(timeout=600)
+    world.wait(lambda: False, world.rng.choice([0, 0, 3]))  # A result may be lost before it is fetched.
+    result = run.result(timeout=600)
+    assert records_in(result) == list(range(count))
+    assert result.counters == {"records": count}
+    progress = 0
+    for snapshot in run.snapshots(final=False):
+        assert len(records_in(snapshot)) == round(snapshot.progress * count)
+        assert progress < (progress := snapshot.progress)
+    if output:
+        lines = [line for part in sorted(output.glob("part-*")) for line in part.read_text().splitlines()]
+        assert records_in((None, json.loads(line.partition("\t")[2])) for line in lines) == list(range(count))
+        assert "_SUCCESS" in os.listdir(output)
+    return Counter(event.kind for event in run.events)
+
+
+def _is_tidy(world):
+    for process in world.listening.values():
+        machine = process.machine
+        if isinstance(machine, JobTracker) and (machine.jobs or machine.placement.job_in):
+            return False
+        if isinstance(machine, TaskTracker) and (machine.jobs or machine.store.jobs or machine.shuffle.flows):
+            return False
+    return JOBTRACKER in world.listening
