@@ -15,8 +15,9 @@ _CLONE_NEWNET = 0x40000000
 def between_two_hosts(pipeline, splits_each, setting):
     """Each host has half of the input. The clock stops when the job ends, with its result on the hosts."""
     daemons, hosts = from_tests("daemons"), from_tests("hosts")
-    lines = (setting.folder / "readings.txt").read_bytes().splitlines(keepends=True)
-    halves = b"".join(lines[: len(lines) // 2]), b"".join(lines[len(lines) // 2 :])
+    text = (setting.folder / "readings.txt").read_bytes()
+    middle = text.index(b"\n", len(text) // 2) + 1
+    halves = memoryview(text)[:middle], memoryview(text)[middle:]
     with hosts.Hosts("one", "two") as pair, daemons.Daemons(heartbeat=1) as running:
         first = pair.hosts[0]
         running.start_jobtracker("--bind", first.address, host=first)

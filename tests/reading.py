@@ -17,7 +17,7 @@ def new_path():
     return os.path.join(_spool.name, str(next(_numbers)))
 
 
-SITE = SimpleNamespace(new_path=new_path, shared=False)
+SITE = SimpleNamespace(new_path=new_path, shared=False, remote=False)
 
 
 def write(content, suffix=".csv"):

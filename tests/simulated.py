@@ -78,7 +78,9 @@ class Invariants(logging.Handler):
         job, work = task.spec.job, task.launch.work
         if job in tracker.jobs and work.round in tracker.jobs[job].cuts:
             cut = tracker.jobs[job].cuts[work.round]
-            made = [blocks for name, spills in cut for blocks in self.spills.get((job, name), [])[:spills]]
+            made = [
+                blocks for name, spills in cut.items() for blocks in self.spills.get((job, name), [])[:spills]
+            ]
             wanted = [blocks[work.partition] for blocks in made if blocks[work.partition]]
             assert list(map(load, task.blocks)) == wanted, "a reduce did not get the blocks of its cut"
 

@@ -39,10 +39,10 @@ def _pairs(answer: Answer, blocks: Spool) -> _Steps:
 def _parts(answer: Answer, output: Output) -> _Steps:
     attempts = []
     for tracker, cut in answer.places or ():
-        for attempt, spills in cut:
+        for attempt, spills in cut.items():
             attempts.append(attempt)
             with output.part(attempt) as part:
-                yield from _fetch(answer.job, tracker, [(attempt, spills)], True, part.write)
+                yield from _fetch(answer.job, tracker, {attempt: spills}, True, part.write)
     output.publish(attempts)
 
 

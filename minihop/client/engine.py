@@ -100,6 +100,7 @@ class Engine:
                 modules=[] if packer.same_process else collect(packer.modules),
                 partitions=int(reducers or default_reducers(splits)) if hook(job, "reducer") else 0,
                 pipeline=bool(pipeline),
+                combines=hook(job, "combiner") is not None,
                 snapshot_step=step,
                 snapshot_seconds=seconds,
                 max_attempts=int(max_attempts),
@@ -145,7 +146,8 @@ class Engine:
             return source
         files = Files(self._scratch)
         try:
-            cached = Cached(self._new_name("cache"), as_source(source).splits(self._site(files)))
+            planned = (source := as_source(source)).splits(self._site(files))
+            cached = Cached(self._new_name("cache"), planned, getattr(source, "names", None))
         except BaseException:
             files.remove()
             raise
@@ -183,7 +185,7 @@ class Engine:
         return Run(self, self._link, submission)
 
     def _site(self, files: Files) -> EngineSite:
-        return EngineSite(files, self._shared, self.status, self.run)
+        return EngineSite(files, self._shared, self._link.remote, self.status, self.run)
 
     def _ask(self, topic: str, job: str | None = None) -> Any:
         self._check_open()

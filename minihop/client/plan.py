@@ -19,6 +19,7 @@ class Cached(Source):
 
     name: str
     planned: list[list[Piece]]
+    names: list[str] | None  # Of its columns, if it is points that have them.
     finalizer: "weakref.finalize[Any, Any]" = field(init=False)
 
     def release(self) -> None:
@@ -68,5 +69,5 @@ def default_reducers(splits: list[Split]) -> int:
     """Never a matter of workers. At least two, so that a job which assumes one fails early. Then many,
     because a small partition is reduced within the processor's cache, and a large one not even in memory."""
     size = sum(split.size for split in splits)
-    wanted = max(2, min(32, size // (4 * MB)), min(1024, size // (64 * MB)))
+    wanted = max(2, min(32, size // (4 * MB)), min(1024, size // (8 * MB)))
     return 1 << wanted.bit_length() - 1

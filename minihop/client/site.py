@@ -10,14 +10,16 @@ from minihop.errors import InputError, JobFailed
 from minihop.inputs.base import Batch, Piece, Site, Source
 from minihop.inputs.items import Objects
 from minihop.job import Job, Pairs
+from minihop.protocol.machine import short
 
-Call = tuple[str, Callable[[], Any]]
+Call = tuple[str | None, Callable[[], Any]]
 
 
 @dataclass(eq=False, repr=False)
 class EngineSite:
     files: Files
     shared: bool
+    remote: bool
     status: Callable[[], dict[str, Any]]
     run: Callable[[Job, Source], Result]
 
@@ -61,8 +63,8 @@ class _Calls(Source):
 @dataclass(eq=False, repr=False)
 class _Call(Piece):
     call: Callable[[], Any]
-    owner: str
+    owner: str | None
     size = 1
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
-        yield Objects([self.owner.partition("@")[0]], [self.call], 1, "the look at the files of")
+        yield Objects([short(self.owner or "the URL")], [self.call], 1, "the look at the files of")

@@ -21,6 +21,7 @@ class Site(Protocol):
     """What an input may ask of the engine while it is being cut."""
 
     shared: bool  # Whether every host sees the submitter's files at the same paths.
+    remote: bool  # Whether the workers may be on other hosts.
 
     def new_path(self) -> str:
         """A path for a temporary file, which the engine will remove."""
@@ -28,8 +29,8 @@ class Site(Protocol):
     def owners(self, host: str) -> list[str]:
         """The tasktrackers on a host, or on all for "*"."""
 
-    def call_on(self, calls: list[tuple[str, Callable[[], Any]]]) -> list[Any]:
-        """Call each function in a worker of the tasktracker named beside it. They return plain data."""
+    def call_on(self, calls: list[tuple[str | None, Callable[[], Any]]]) -> list[Any]:
+        """Call each function in a worker, of the tasktracker beside it if any. They return plain data."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from minihop.data.urls import is_url
 from minihop.inputs.base import Batch, Piece, Site, Source, checked_split_size, plan
 from minihop.inputs.file import File
 from minihop.inputs.find import find
@@ -30,6 +31,8 @@ _Holdings = dict[str | None, list[File]]  # The files of one path, by owner.
 
 class FileSource(Source):
     """A subclass says how to cut files into pieces."""
+
+    scans = False  # Whether cutting a file may read all of it. At a URL, a worker is then better placed.
 
     def __init__(self, paths: Iterable[Paths], split_size: int | None) -> None:
         self.split_size = checked_split_size(split_size)
@@ -59,8 +62,9 @@ class FileSource(Source):
 
         def cut(piece_size: int) -> Iterator[Piece]:
             for holdings in found:
-                if None in holdings:
-                    yield from self.pieces(holdings[None], piece_size)
+                here = holdings.get(None)
+                if here is not None and not (self.scans and site.remote and _are_urls(here)):
+                    yield from self.pieces(here, piece_size)
                 else:
                     yield from self._cut_in_place(holdings, piece_size, site)
 
@@ -93,9 +97,7 @@ class FileSource(Source):
             return None
 
     def _cut_in_place(self, holdings: _Holdings, piece_size: int, site: Site) -> Iterator[Piece]:
-        waiting = [
-            (owner, partial(self._cut_here, files, piece_size)) for owner, files in holdings.items() if owner
-        ]
+        waiting = [(owner, partial(self._cut_here, files, piece_size)) for owner, files in holdings.items()]
         while waiting:
             count = 1 if self.needs_precedent() else len(waiting)
             calls, waiting = waiting[:count], waiting[count:]
@@ -110,6 +112,10 @@ class FileSource(Source):
             (cloudpickle.dumps(piece), piece.size, piece.path) for piece in self.pieces(files, piece_size)
         ]
         return self.precedent, pieces
+
+
+def _are_urls(files: list[File]) -> bool:
+    return bool(files) and all(is_url(file.path) for file in files)
 
 
 @dataclass

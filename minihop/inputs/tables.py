@@ -42,6 +42,8 @@ class Hints:
 
 
 class TableSource(FileSource):
+    scans = True  # For quotes, in which a line end does not end a row.
+
     def __init__(self, paths: Iterable[Paths], split_size: int | None, hints: Hints) -> None:
         super().__init__(paths, split_size)
         self.hints = hints

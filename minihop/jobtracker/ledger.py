@@ -43,7 +43,7 @@ class Attempt:
     heard_at: float
     read: int = 0
     delivered: int = 0  # Spills.
-    whole: int = 0  # The most of them that end between two records...
+    whole: int = 0  # How many a cut may use: the most that end between two records...
     covered: int = 0  # ... and the bytes of input behind those.
     ended: Ended | None = None
 
@@ -59,15 +59,17 @@ class Round:
     sources: list[Attempt]
     cut: Cut
     oldest: int  # The least serial among the sources.
+    trailing: list[Attempt]  # The sources whose spills were still on their way.
     tasks: list[Task] = field(default_factory=list)
     unfinished: int = 0
 
     def places(self) -> list[tuple[str, Cut]]:
         """Say where the round's output lies. In a map-only job, the cut is the output."""
         done = [task.done for task in self.tasks if task.done]
-        cut = [(attempt.name, attempt.delivered) for attempt in done] if self.tasks else self.cut
-        by_tracker = groupby(zip(done or self.sources, cut, strict=True), lambda pair: pair[0].tracker)
-        return [(tracker, [entry for _, entry in pairs]) for tracker, pairs in by_tracker]
+        return [
+            (tracker, {attempt.name: self.cut.get(attempt.name, attempt.whole) for attempt in attempts})
+            for tracker, attempts in groupby(done or self.sources, lambda attempt: attempt.tracker)
+        ]
 
 
 class Ledger:
@@ -79,6 +81,7 @@ class Ledger:
         self.last_round: Round | None = None
         self.rounds: Counter[bool] = Counter()
         self.running: dict[str, Attempt] = {}  # Launched, and neither committed nor given up.
+        self.trailing: dict[str, Attempt] = {}  # Committed, with spills still on their way.
         self.launches = 0
         self._recount()
 
@@ -92,7 +95,10 @@ class Ledger:
 
     def deliver(self, attempt: Attempt, spill: Delivered) -> None:
         attempt.delivered += 1
-        if spill.covered is not None:
+        if attempt.task.done is attempt:
+            if attempt.delivered == attempt.whole:
+                del self.trailing[attempt.name]
+        elif spill.covered is not None:
             attempt.whole, attempt.covered = attempt.delivered, spill.covered
         if attempt.task.kind == "map":
             self.loads = list(map(add, self.loads, spill.sizes))
@@ -102,7 +108,10 @@ class Ledger:
         attempt.task.running.remove(attempt)
 
     def commit(self, attempt: Attempt) -> None:
-        attempt.task.done = attempt
+        assert attempt.ended
+        attempt.task.done, attempt.whole = attempt, attempt.ended.spills
+        if attempt.delivered < attempt.whole:
+            self.trailing[attempt.name] = attempt
         if round := attempt.task.round:
             round.unfinished -= 1
         self._count(attempt)
@@ -110,14 +119,14 @@ class Ledger:
     def adopt(self, tracker: str, ended: Ended) -> Attempt | None:
         """Describe a finished map attempt of an earlier session, if its task still needs one."""
         task = self.maps[int(ended.attempt.removeprefix("map-").partition(".")[0])]
-        spills = ended.spills
-        attempt = Attempt(ended.attempt, task, tracker, -1, 0, 0, task.size, spills, spills, task.size, ended)
+        attempt = Attempt(ended.attempt, task, tracker, -1, 0, 0, delivered=ended.spills, ended=ended)
         return None if task.done else attempt
 
     def revoke(self, tracker: str) -> None:
         """Take back the commits of the attempts that ran on a tasktracker, whose output has gone with it."""
         for task in self._lasting_tasks():
             if task.done and task.done.tracker == tracker:
+                self.trailing.pop(task.done.name, None)
                 task.done = None
                 if task.round:
                     task.round.unfinished += 1
@@ -130,15 +139,16 @@ class Ledger:
         kind: Literal["reduce", "snapshot"] = "reduce" if final else "snapshot"
         name = kind if final and self.rounds[final] == 1 else f"{kind}{self.rounds[final]}"
         sources = [attempt for task in self.maps if (attempt := task.best())]
-        cut = [(attempt.name, attempt.whole) for attempt in sources]
+        cut = {attempt.name: attempt.whole for attempt in sources}
         oldest = min((attempt.serial for attempt in sources), default=self.launches)
-        round = Round(name, final, now, 1.0 if final else self.covered(), sources, cut, oldest)
+        progress = 1.0 if final else self.covered()
+        round = Round(name, final, now, progress, sources, cut, oldest, list(self.trailing.values()))
         round.tasks = [Task(kind, f"{name}-{i}", i, load, round) for i, load in enumerate(self.loads)]
         round.unfinished = len(round.tasks)
         return round
 
     def covered(self) -> float:
-        """The share of the input whose output has all reached the reducers' hosts."""
+        """The share of the input whose output a cut could name."""
         return (self.committed_bytes + sum(attempt.covered for attempt in self._leaders())) / self.size
 
     def progress(self) -> float:
@@ -169,7 +179,7 @@ class Ledger:
         assert attempt.ended
         if attempt.task.kind == "map":
             self.unfinished_maps -= 1
-            self.committed_bytes += attempt.covered
+            self.committed_bytes += attempt.task.size
         if attempt.task.kind in ("map", "reduce"):
             self.counters.update(attempt.ended.counters)
             self.skipped += attempt.ended.skipped or []

@@ -1,7 +1,7 @@
 """The tasktrackers of one job: which know of it, which host its partitions, and which it has set aside.
 
-The rule: a partition's host has the blocks of every attempt launched since it became the host. A reduce
-pulls all others from where they were made, so it can run anywhere.
+The rule: a partition's host is pushed the blocks of every attempt launched since it became the host. A
+reduce pulls all others, and any still on their way, from where they were made. So it can run anywhere.
 """
 
 from collections import Counter, defaultdict
@@ -89,11 +89,13 @@ class Roster:
             self.members[tracker].add(round.name)
             self.jobtracker.send(tracker, RoundCut(self.spec.job, round.name, round.cut))
         is_host, since = self.hosts[partition] == tracker, self.since[partition]
-        pulls = defaultdict(list)
-        if not is_host or round.oldest < since:
-            for source, entry in zip(round.sources, round.cut, strict=True):
-                if source.tracker != tracker and (not is_host or source.serial < since):
-                    pulls[source.tracker].append(entry)
+        sources = [source for source in round.trailing if source.delivered < source.whole]
+        if not is_host or round.oldest < since:  # Usually not, and then a launch need not look at every map.
+            sources += (source for source in round.sources if not is_host or source.serial < since)
+        pulls: defaultdict[str, Cut] = defaultdict(dict)
+        for source in sources:
+            if source.tracker != tracker:
+                pulls[source.tracker][source.name] = round.cut[source.name]
         return dict(pulls)
 
     def tell_all(self, message: Message) -> None:

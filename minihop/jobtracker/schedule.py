@@ -126,7 +126,8 @@ class Schedule:
     # ---- Hearing from attempts
 
     def hear(self, message: Working | Delivered | Ended) -> None:
-        if not (attempt := self.ledger.running.get(message.attempt)):
+        attempt = self.ledger.running.get(message.attempt) or self.ledger.trailing.get(message.attempt)
+        if not attempt:
             return
         attempt.heard_at = self.jobtracker.now
         match message:
@@ -142,7 +143,10 @@ class Schedule:
                 attempt.ended = message
             case Ended(error=str(error), fatal=fatal):
                 self._retry(attempt, error, fatal)
-        if attempt.ended and attempt.delivered == attempt.ended.spills:
+        if not attempt.ended or attempt.task.done:
+            return
+        # Without the barrier, the first partitions are reduced while the last are still on the wire.
+        if self.spec.pipeline or attempt.delivered == attempt.ended.spills:
             self.ledger.retire(attempt)
             self.stragglers.record(attempt, self.jobtracker.now)
             self.roster.streaks[attempt.tracker] = 0
@@ -294,7 +298,7 @@ class Schedule:
         if self._snapshot_due_at() <= now:
             self.snapshot = round = ledger.start_round(False, now)
             self.timer.last = round.progress
-            self.story.add("snapshot", progress=round.progress, cut=dict(round.cut))
+            self.story.add("snapshot", progress=round.progress, cut=round.cut)
             self.backlog.put_round(round)
             if not round.unfinished:
                 self._answer(round)
@@ -322,7 +326,7 @@ class Schedule:
 
     def _finish(self, round: Round) -> None:
         if self.spec.output and self.parts is None:
-            self._publish([attempt for _, cut in round.places() for attempt, _ in cut])
+            self._publish([attempt for _, cut in round.places() for attempt in cut])
         elif not self.snapshot and (self.publishing.done or not self.spec.output):
             self.answered = True
             self.story.add("succeeded")

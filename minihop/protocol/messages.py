@@ -11,7 +11,7 @@ from minihop.data.spool import Extent
 from minihop.shipping.modules import Module
 
 # For each attempt, so many of its first spills. A snapshot is reduced from one, and so is the result.
-Cut = list[tuple[str, int]]
+Cut = dict[str, int]
 
 
 @dataclass_transform()
@@ -69,6 +69,7 @@ class JobSpec(Message):
     modules: list[Module]
     partitions: int  # 0 for a map-only job.
     pipeline: bool = True
+    combines: bool = False
     snapshot_step: float | None = None
     snapshot_seconds: float | None = None
     max_attempts: int = 4
@@ -136,7 +137,7 @@ class ReduceWork(Record):
     round: str
     partition: int
     final: bool
-    pulls: dict[str, Cut]  # What was not pushed to this tasktracker, by the one that has it.
+    pulls: dict[str, Cut]  # What this tasktracker may lack, by the one that has it.
 
 
 class PublishWork(Record):
@@ -183,7 +184,8 @@ class Spilled(Message):
 
 
 class Credit(Message):
-    """Tasktracker to worker: one more of the attempt's spills is off its hands."""
+    """Tasktracker to worker: one more of the attempt's spills is off its hands. With a combiner that
+    means delivered, so that a slow link makes for more combining. Without, it means stored."""
 
     attempt: str
 
@@ -235,7 +237,7 @@ class Stored(Message):
 
 
 class Pull(Message):
-    """Push these blocks to me, for this reduce attempt, and then say `Fed`."""
+    """See that I have these blocks, for this reduce attempt, and then say `Fed`."""
 
     job: str
     attempt: str

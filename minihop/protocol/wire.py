@@ -59,16 +59,24 @@ def _test(kind: Any) -> Callable[[Any], bool]:
     if origin is UnionType:
         return lambda value: any(test(value) for test in tests)
     if origin is list:
-        return lambda value: type(value) is list and all(map(tests[0], value))
+        each = _test_each(*get_args(kind))
+        return lambda value: type(value) is list and each(value)
     if origin is tuple:  # It arrives as a list.
         return lambda value: type(value) is list and len(value) == len(tests) and _pass(tests, value)
     if origin is dict:
-        return lambda value: type(value) is dict and all(_pass(tests, item) for item in value.items())
+        keys, values = map(_test_each, get_args(kind))
+        return lambda value: type(value) is dict and keys(value) and values(value.values())
     if dataclasses.is_dataclass(kind):
         annotations: list[Any] = [field.type for field in dataclasses.fields(kind)]
         tests = list(map(_test, annotations))
         return lambda value: type(value) is kind and _pass(tests, vars(value).values())
     return lambda value: type(value) is kind or (kind is float and type(value) is int)
+
+
+def _test_each(kind: Any) -> Callable[[Any], bool]:
+    if kind is int or kind is str:  # A cut has as many as the job has maps.
+        return lambda values: set(map(type, values)) <= {kind}
+    return lambda values: all(map(_test(kind), values))
 
 
 def _pass(tests: list[Callable[[Any], bool]], values: Any) -> bool:

@@ -106,7 +106,7 @@ class Crew:
         for slot in self.slots:
             if slot.kill_at > self.tracker.now or not (slot.task and slot.flow):
                 continue
-            if slot.flow.delivered < slot.flow.sent and not slot.stopping:
+            if slot.task.spec.combines and slot.flow.delivered < slot.flow.sent and not slot.stopping:
                 self.reprieve(slot)  # It may be waiting for credit, which is no fault of its own.
                 continue
             self._kill(slot)

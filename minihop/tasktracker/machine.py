@@ -146,9 +146,23 @@ class TaskTracker(Machine):
         slot.flow = self.shuffle.open(Outflow(launch.job, launch.attempt, hosts, held=not job.spec.pipeline))
         if isinstance(work, ReduceWork):
             for source, cut in work.pulls.items():
-                slot.pulls[source] = Pull(launch.job, launch.attempt, work.partition, cut)
-                self.send(source, slot.pulls[source])
+                if lacking := self.store.lacking(launch.job, cut, work.partition):
+                    slot.pulls[source] = Pull(launch.job, launch.attempt, work.partition, lacking)
+                    self.send(source, slot.pulls[source])
         self._execute_if_fed(slot, launch)
+
+    def _note_arrival(self, source: str, push: Push) -> None:
+        """A reduce need not wait for `Fed`, which on a busy link may come well after its last block."""
+        for slot in self.crew.busy(push.job):
+            pull = slot.pulls.get(source)
+            if pull and (pull.partition, pull.cut.get(push.attempt)) == (push.partition, push.spill + 1):
+                del pull.cut[push.attempt]
+                if not pull.cut:
+                    self._note_fed(slot, source)
+
+    def _note_fed(self, slot: Slot, source: str) -> None:
+        if slot.pulls.pop(source, None) and slot.launch:
+            self._execute_if_fed(slot, slot.launch)
 
     def _execute_if_fed(self, slot: Slot, launch: Launch) -> None:
         if not slot.pulls:
@@ -176,7 +190,7 @@ class TaskTracker(Machine):
             case Working():
                 self.send(self.jobtracker, message)
             case Spilled(blocks, covered, last) if slot.flow:
-                if slot.flow.held and not last:
+                if not last and not _awaits_delivery(slot):
                     self.crew.tell(slot, Credit(slot.flow.attempt))
                 slot.flow.complete = last
                 self.shuffle.add(slot.flow, blocks, covered, last)
@@ -189,7 +203,7 @@ class TaskTracker(Machine):
     def _delivered(self, delivery: Delivered) -> None:
         self.send(self.jobtracker, delivery)
         for slot in self.crew.busy(delivery.job, delivery.attempt):
-            if slot.flow and not slot.flow.complete:
+            if slot.flow and not slot.flow.complete and _awaits_delivery(slot):
                 self.crew.reprieve(slot)
                 self.crew.tell(slot, Credit(delivery.attempt))
 
@@ -211,14 +225,14 @@ class TaskTracker(Machine):
                     if job not in self.jobs and job not in self.store.jobs:
                         self.send(self.jobtracker, Holding(job))
                     self.store.put(job, attempt, spill, partition, block)
+                    self._note_arrival(peer, message)
             case Stored(ticket):
                 self.shuffle.stored(peer, ticket)
             case Pull():
                 self.shuffle.feed(peer, message)
             case Fed(job, attempt):
                 for slot in self.crew.busy(job, attempt):
-                    if slot.pulls.pop(peer, None) and slot.launch:
-                        self._execute_if_fed(slot, slot.launch)
+                    self._note_fed(slot, peer)
             case Fetch():
                 self.send(peer, self._fetch(message))
             case Data(worker) if self.reads.pop(worker, None):
@@ -257,3 +271,7 @@ class TaskTracker(Machine):
             why = f"{short(self.name)} and {peer} cannot reach each other; check --advertise and the firewall"
             logger.warning(why)
             self.send(self.jobtracker, Complaint(job, peer, why))
+
+
+def _awaits_delivery(slot: Slot) -> bool:
+    return slot.task is not None and slot.task.spec.pipeline and slot.task.spec.combines

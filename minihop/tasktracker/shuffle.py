@@ -7,6 +7,7 @@ the sender keeps every block until the job ends, so that a partition can be fed 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from minihop.protocol.machine import Machine
@@ -14,7 +15,8 @@ from minihop.protocol.messages import Cut, Delivered, Ended, Fed, Pull, Push
 from minihop.tasktracker.store import Store
 
 # The window is soft: while any of it is left a block of any size may go, so none can be stuck.
-_WINDOW = 8 << 20
+# It is small because what is in it cannot be overtaken by a block that a reduce is waiting for.
+_WINDOW = 1 << 20
 
 
 @dataclass(eq=False, repr=False)
@@ -44,15 +46,24 @@ class _Block(NamedTuple):
         return self.flow.spills[self.spill].sizes[self.partition]
 
 
+class _EndOfPull(NamedTuple):
+    fed: Fed
+    partition: int
+
+
 class _Lane:
     """What is on its way to one host."""
 
     def __init__(self) -> None:
-        self.waiting: deque[_Block | Fed] = deque()
+        self.waiting: deque[_Block | _EndOfPull] = deque()
         self.in_flight: dict[int, _Block] = {}  # By ticket.
         self.nbytes = 0
 
-    def items(self) -> list[_Block | Fed]:
+    def sort(self) -> None:
+        """Put the partitions in the order in which they will be reduced."""
+        self.waiting = deque(sorted(self.waiting, key=attrgetter("partition")))
+
+    def items(self) -> list[_Block | _EndOfPull]:
         return [*self.in_flight.values(), *self.waiting]
 
 
@@ -73,7 +84,9 @@ class Shuffle:
         return self.flows.get(job, {}).get(attempt)
 
     def has(self, job: str, cut: Cut) -> bool:
-        return all((flow := self.find(job, name)) and len(flow.spills) >= spills for name, spills in cut)
+        return all(
+            (flow := self.find(job, name)) and len(flow.spills) >= spills for name, spills in cut.items()
+        )
 
     def add(self, flow: Outflow, blocks: list[bytes], covered: int | None, last: bool) -> None:
         if self.find(flow.job, flow.attempt) is not flow:
@@ -95,10 +108,14 @@ class Shuffle:
     def feed(self, host: str, pull: Pull) -> None:
         if not self.has(pull.job, pull.cut):
             return  # The job has ended, or we have complained of our disk. The reduce will be stopped.
-        for attempt, spills in pull.cut:
-            blocks = (_Block(self.flows[pull.job][attempt], n, pull.partition, True) for n in range(spills))
-            self.lanes[host].waiting += (block for block in blocks if block.size())
-        self.lanes[host].waiting.append(Fed(pull.job, pull.attempt))
+        lane, partition = self.lanes[host], pull.partition
+        for attempt, spills in pull.cut.items():
+            flow = self.flows[pull.job][attempt]
+            if flow.stopped or flow.hosts[partition] != host:  # Else they are there, or on their way.
+                blocks = (_Block(flow, spill, partition, True) for spill in range(spills))
+                lane.waiting += (block for block in blocks if block.size())
+        lane.waiting.append(_EndOfPull(Fed(pull.job, pull.attempt), partition))
+        lane.sort()
         self._push(host)
 
     def resend(self, host: str) -> list[str]:
@@ -114,7 +131,7 @@ class Shuffle:
     def write_off(self, job: str, host: str) -> None:
         """Push no more of a job to a host, and count what it was owed as delivered."""
         for flow in self.flows.get(job, {}).values():
-            if flow.delivered < len(flow.spills) or not flow.ended:
+            if host in flow.hosts:
                 flow.hosts = [self.tracker.name if other == host else other for other in flow.hosts]
         for item in self.lanes.pop(host, _Lane()).items():
             if isinstance(item, _Block) and item.flow.job == job and not item.pulled:
@@ -133,9 +150,10 @@ class Shuffle:
             flow.stopped = True
 
     def stop_all(self) -> None:
-        for job, flows in self.flows.items():
-            for attempt in flows:
-                self.stop(job, attempt)
+        self.lanes.clear()
+        for flows in self.flows.values():
+            for flow in flows.values():
+                flow.stopped = True
 
     def drop(self, job: str, attempts: list[str] | None = None) -> None:
         for attempt in list(self.flows[job]) if attempts is None else attempts:
@@ -155,6 +173,8 @@ class Shuffle:
                     hosts[host] = None
         flow.sent = len(flow.spills)
         for host in hosts:
+            if flow.complete:  # No worker waits for its credit any more.
+                self.lanes[host].sort()
             self._push(host)
         self._announce(flow)
 
@@ -162,9 +182,9 @@ class Shuffle:
         lane = self.lanes[host]
         while lane.waiting and lane.nbytes < _WINDOW:
             item = lane.waiting.popleft()
-            if isinstance(item, Fed):
-                if item.job in self.flows:  # If not, the blocks before it may have been left out.
-                    self.tracker.send(host, item)
+            if isinstance(item, _EndOfPull):
+                if item.fed.job in self.flows:  # If not, the blocks before it may have been left out.
+                    self.tracker.send(host, item.fed)
             elif self.find(item.flow.job, item.flow.attempt) and (item.pulled or not item.flow.stopped):
                 place = item.flow.job, item.flow.attempt, item.spill, item.partition
                 self.tickets += 1

@@ -60,6 +60,15 @@ class Store:
             except OSError as error:
                 raise DiskError(job, disk_trouble(os.path.dirname(self.prefix), error)) from None
 
+    def lacking(self, job: str, cut: Cut, partition: int) -> Cut:
+        """The part of a cut that may not be here. An attempt's blocks come in order, so the last tells."""
+        attempts = self.jobs.get(job, {})
+        return {
+            attempt: spills
+            for attempt, spills in cut.items()
+            if spills and (attempt not in attempts or spills - 1 not in attempts[attempt].blocks[partition])
+        }
+
     def get(self, job: str, attempt: str, spill: int, partition: int) -> bytes | Extent:
         return self.jobs[job][attempt].blocks[partition][spill]
 
@@ -74,7 +83,7 @@ class Store:
         attempts = self.jobs.get(job, {})
         return [
             block
-            for attempt, spills in cut
+            for attempt, spills in cut.items()
             if attempt in attempts
             for spill, block in sorted(attempts[attempt].blocks.get(partition, {}).items())
             if spill < spills

@@ -1,7 +1,7 @@
 """A worker: it runs one attempt at a time, a step at a time, and reads its mail between steps.
 
 The rule: whatever the user's code does, the attempt ends with one `Ended`. And it waits while two of
-its spills are undelivered, which is how a slow reducer's host slows a map.
+its spills are without credit, so they cannot pile up on the way to the tasktracker.
 """
 
 import bdb
