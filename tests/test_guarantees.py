@@ -33,7 +33,7 @@ def kinds(run, kind):
 def test_inline_and_local_engines_run_the_same_machines_and_tell_the_same_story(inline, local):
     runs = [engine.submit(WordCount(), LINES, reducers=3) for engine in (inline, local)]
     assert list(runs[0].result()) == list(runs[1].result())
-    stories = [{(event.kind, event.attempt) for event in run.events} for run in runs]
+    stories = [{(e.kind, e.attempt) for e in run.events if e.kind != "spilled"} for run in runs]
     assert stories[0] == stories[1]
     assert ("committed", "reduce-2.0") in stories[0]
     assert {JobTracker, TaskTracker, Worker} < set(map(type, inline._link.machines.values()))

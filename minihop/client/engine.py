@@ -90,6 +90,7 @@ class Engine:
         try:
             splits = plan(source, self._site(files), packer)
             code = packer.pack_job(job)
+            combines = hook(job, "combiner") is not None
             served = {path: file for path, file in packer.files.items() if file.identity}
             spec = JobSpec(
                 job=f"{self._link.client.name.removeprefix('client-')}-{next(self._numbers)}",
@@ -98,9 +99,9 @@ class Engine:
                 submitted=time.time(),
                 code=code,
                 modules=[] if packer.same_process else collect(packer.modules),
-                partitions=int(reducers or default_reducers(splits)) if hook(job, "reducer") else 0,
+                partitions=int(reducers or default_reducers(splits, combines)) if hook(job, "reducer") else 0,
                 pipeline=bool(pipeline),
-                combines=hook(job, "combiner") is not None,
+                combines=combines,
                 snapshot_step=step,
                 snapshot_seconds=seconds,
                 max_attempts=int(max_attempts),

@@ -221,7 +221,7 @@ class Schedule:
         self.roster.aside[tracker] = why
         if tracker in self.roster.owners:
             self.fail(f"{short(tracker)} has part of the input, and {why}")
-        elif self.placement.fixed and not self.roster.usable():
+        elif self.placement.fixed and (self.answered or not self.roster.usable()):
             self.fail(why)
         else:
             self.lose(tracker, why, "set aside")
@@ -331,6 +331,8 @@ class Schedule:
             self.answered = True
             self.story.add("succeeded")
             self._answer(round)
+            if self.placement.fixed and round.tasks:  # Elsewhere, a lost result is made again from these.
+                self.roster.tell_all(Drop(self.spec.job, round.name, list(round.cut)))
             if self.spec.detached and self.spec.output and not self.story.client:
                 self._end("succeeded")
 

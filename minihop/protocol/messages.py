@@ -402,7 +402,7 @@ class Told(Message):
 
 
 class Drop(Message):
-    """Jobtracker to tasktracker: a snapshot's cut and the output of its attempts are no longer needed."""
+    """Jobtracker to tasktracker: a round's cut and the output of these attempts are no longer needed."""
 
     job: str
     round: str
