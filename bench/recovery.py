@@ -27,6 +27,8 @@ class Sleeps(minihop.Job):
     def reducer(self, key, ones):
         yield key, sum(ones)
 
+    combiner = reducer  # So the survivors wait for the dead host until it is given up.
+
 
 def timed(engine, halfway):
     began, run = (

@@ -7,11 +7,13 @@ lost, every reduce of that cut is void. So each record counts once, whatever cra
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from operator import add
 from typing import Literal
 
 from minihop.protocol.messages import Cut, Delivered, Ended, Split
+from minihop.protocol.wire import pack_cut
 
 
 @dataclass(eq=False, repr=False)
@@ -62,6 +64,10 @@ class Round:
     trailing: list[Attempt]  # The sources whose spills were still on their way.
     tasks: list[Task] = field(default_factory=list)
     unfinished: int = 0
+
+    @cached_property
+    def packed_cut(self) -> bytes:
+        return pack_cut(self.cut)
 
     def places(self) -> list[tuple[str, Cut]]:
         """Say where the round's output lies. In a map-only job, the cut is the output."""

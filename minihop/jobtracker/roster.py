@@ -87,7 +87,7 @@ class Roster:
         """Give a tasktracker a round's cut, and return what it must pull to reduce the partition."""
         if round.name not in self.members[tracker]:
             self.members[tracker].add(round.name)
-            self.jobtracker.send(tracker, RoundCut(self.spec.job, round.name, round.cut))
+            self.jobtracker.send(tracker, RoundCut(self.spec.job, round.name, round.packed_cut))
         is_host, since = self.hosts[partition] == tracker, self.since[partition]
         sources = [source for source in round.trailing if source.delivered < source.whole]
         if not is_host or round.oldest < since:  # Usually not, and then a launch need not look at every map.

@@ -121,11 +121,11 @@ class Hosts(Message):
 
 
 class RoundCut(Message):
-    """Jobtracker to tasktracker, before its first reduce of a round. The cut can be long."""
+    """Jobtracker to tasktracker, before its first reduce of a round."""
 
     job: str
     round: str
-    cut: Cut
+    packed: bytes  # The cut is long and goes to all, so it is encoded once.
 
 
 class MapWork(Record):

@@ -4,6 +4,7 @@ The rule: what comes from the network is checked against the messages' annotatio
 """
 
 import dataclasses
+import zlib
 from collections.abc import Callable
 from functools import cache
 from types import UnionType
@@ -12,7 +13,7 @@ from typing import Any, get_args, get_origin
 import msgpack
 
 from minihop.protocol import messages
-from minihop.protocol.messages import Message
+from minihop.protocol.messages import Cut, Message
 
 _TYPE = 0  # The key of a map's type. The keys of all other maps are strings.
 _TYPES = {
@@ -40,6 +41,14 @@ def decode_checked(frame: bytes | bytearray) -> list[Message]:
         if not isinstance(message, Message) or not _test(kind)(message):
             raise ValueError(f"a malformed {kind.__name__}")
     return batch
+
+
+def pack_cut(cut: Cut) -> bytes:
+    return zlib.compress(msgpack.packb(cut, buf_size=1024), 1)
+
+
+def unpack_cut(packed: bytes) -> Cut:
+    return msgpack.unpackb(zlib.decompress(packed))  # type: ignore[no-any-return]
 
 
 def _flatten(item: Any) -> dict[Any, Any]:

@@ -44,6 +44,7 @@ from minihop.protocol.messages import (
     WorkerDied,
     Working,
 )
+from minihop.protocol.wire import unpack_cut
 from minihop.tasktracker.crew import Crew, Slot
 from minihop.tasktracker.shuffle import Outflow, Shuffle
 from minihop.tasktracker.store import DiskError, Store
@@ -119,8 +120,8 @@ class TaskTracker(Machine):
                 self.jobs[job].hosts = hosts
                 if gone:
                     self.shuffle.write_off(job, gone)
-            case RoundCut(job, round, cut) if job in self.jobs:
-                self.jobs[job].cuts[round] = cut
+            case RoundCut(job, round, packed) if job in self.jobs:
+                self.jobs[job].cuts[round] = unpack_cut(packed)
             case Launch():
                 self._launch(message)
             case Stop(job, attempt):
