@@ -27,8 +27,6 @@ class Sleeps(minihop.Job):
     def reducer(self, key, ones):
         yield key, sum(ones)
 
-    combiner = reducer  # So the survivors wait for the dead host until it is given up.
-
 
 def timed(engine, halfway):
     began, run = (
@@ -38,9 +36,11 @@ def timed(engine, halfway):
     while run.progress < 0.5:
         time.sleep(0.01)
     halfway()
+    struck = time.perf_counter() - began
     if dict(run.result()) != dict.fromkeys(range(100), _RECORDS // 100):
         raise SystemExit("the result is wrong")
-    return time.perf_counter() - began
+    noticed = [event.time - struck for event in run.events if event.kind == "lost"]
+    return time.perf_counter() - began, noticed
 
 
 @click.command(help=__doc__)
@@ -51,13 +51,13 @@ def main():
         for name in "abc":
             running.start_tracker(name)
         with running.connect() as engine:
-            whole = timed(engine, lambda: None)
-            hurt = timed(engine, lambda: daemons.kill_tree(running.trackers["a"]))
+            whole, _ = timed(engine, lambda: None)
+            hurt, (noticed,) = timed(engine, lambda: daemons.kill_tree(running.trackers["a"]))
     # Half of the work is left and a sixth is lost, and two hosts do that at two thirds of the speed.
     least = whole / 2 + whole * (1 / 2 + 1 / 6) * 3 / 2
     click.echo(f"Undisturbed {whole:.1f} s; with the kill {hurt:.1f} s, of which {least:.1f} s is work.")
-    click.echo(f"The kill cost {hurt - least:.1f} s beyond the work.")
-    sys.exit(hurt - least > _MOST_SECONDS)
+    click.echo(f"The kill cost {hurt - least:.1f} s beyond the work, and was noticed after {noticed:.1f} s.")
+    sys.exit(max(hurt - least, noticed) > _MOST_SECONDS)
 
 
 if __name__ == "__main__":
