@@ -27,7 +27,7 @@ class Instant(Machine):
     def receive(self, sender, message):
         match message:
             case m.JobSpec():
-                self.partitions = message.partitions
+                self.partitions = message.stages[0]
             case m.Launch(job, attempt, work=m.MapWork(split)):
                 self.send(sender, m.Delivered(job, attempt, split.size, [30_000] * self.partitions))
                 self.send(sender, m.Ended(job, attempt, spills=1, counters={"records": 1}))
@@ -51,7 +51,7 @@ def measure(trackers, workers, maps, reducers, folder):
     posts = {machine.name: Post(machine, 1.0, tokens) for machine in machines}
     for machine in machines[1:-1]:
         machine.send(JOBTRACKER, m.Register(workers, [machine.name], {}))
-    spec = m.JobSpec("job", "Job", "user", 0.0, bytes(2000), [], reducers, speculate=True)
+    spec = m.JobSpec("job", "Job", "user", 0.0, bytes(2000), [], [reducers], speculate=True)
     client.send(JOBTRACKER, m.Submit(spec, [m.Split(bytes(500), 32 << 20, position=n) for n in range(maps)]))
     frames, spent = deque((None, name, None) for name in posts), 0.0
     while frames:

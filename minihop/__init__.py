@@ -31,8 +31,10 @@ if TYPE_CHECKING:
     from minihop.inputs.points import points as points
     from minihop.inputs.rows import rows as rows
     from minihop.inputs.text import text as text
+    from minihop.job import Chain as Chain
     from minihop.job import Context as Context
     from minihop.job import Job as Job
+    from minihop.job import chain as chain
     from minihop.protocol.messages import Event as Event
     from minihop.runtime.connect import connect as connect
     from minihop.runtime.inline import inline as inline
@@ -54,7 +56,7 @@ _NAMES = {
     "minihop.inputs.points": ["points"],
     "minihop.inputs.rows": ["rows"],
     "minihop.inputs.text": ["text"],
-    "minihop.job": ["Context", "Job"],
+    "minihop.job": ["Chain", "Context", "Job", "chain"],
     "minihop.protocol.messages": ["Event"],
     "minihop.runtime.connect": ["connect"],
     "minihop.runtime.inline": ["inline"],

@@ -82,3 +82,23 @@ def emits_in_teardown(job: Job) -> bool:
 def hook(job: Job, name: str) -> Any:
     """Return one of the job's optional methods, or None."""
     return getattr(job, name, None)
+
+
+class Chain:
+    """Jobs of which each maps the pairs that the one before gives. It is submitted like one job."""
+
+    def __init__(self, jobs: Iterable["Job | Chain"]) -> None:
+        self.jobs: list[Job] = [job for it in jobs for job in (it.jobs if isinstance(it, Chain) else [it])]
+
+    @property
+    def name(self) -> str:
+        return " | ".join(type(job).__name__ for job in self.jobs)
+
+    def shuffles(self) -> list[int]:
+        """The positions of the jobs that have a reducer. Each begins a stage."""
+        return [position for position, job in enumerate(self.jobs) if hook(job, "reducer")]
+
+
+def chain(first: Job | Chain, *others: Job | Chain) -> Chain:
+    """Join jobs, so that each one's reducers feed the next one's mappers with no file between them."""
+    return Chain([first, *others])

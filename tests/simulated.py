@@ -43,12 +43,24 @@ class Combine(Gather):
     combiner = Gather.reducer
 
 
+class Again(Gather):
+    """Does the same to what an earlier job gathered, with one more tag."""
+
+    def mapper(self, key, entries):
+        for entry in entries:
+            tag = _dice.randrange(1 << 30)
+            for _ in range(2):
+                yield _dice.randrange(8), [(*entry, tag)]
+
+
 def records_in(pairs):
-    seen = Counter(tuple(entry) for _, entries in pairs for entry in entries)
-    assert set(seen.values()) <= {2}, f"records were lost or doubled: {seen}"
-    indexes = sorted(index for index, _ in seen)
-    assert len(set(indexes)) == len(indexes), f"two attempts of one map were used: {seen}"
-    return indexes
+    entries = [tuple(entry) for _, entries in pairs for entry in entries]
+    while entries and len(entries[0]) > 1:
+        seen = Counter(entries)
+        assert set(seen.values()) == {2}, f"records were lost or doubled: {seen}"
+        entries = [entry[:-1] for entry in seen]
+    assert len(set(entries)) == len(entries), "two attempts of one map were used"
+    return sorted(index for (index,) in entries)
 
 
 class Invariants(logging.Handler):
@@ -107,8 +119,9 @@ class Invariants(logging.Handler):
                 assert roster.is_usable(attempt.tracker), "an attempt counts though its host is gone"
             for attempt in ledger.running.values():
                 assert not attempt.task.done and len(attempt.task.running) <= 2
-            if ledger.last_round:
-                assert ledger.last_round.sources == done, "the result is being reduced from a stale cut"
+            for round in ledger.final_rounds():
+                assert round.sources == done, "the result is being reduced from a stale cut"
+                done = [task.done for task in round.tasks]
 
 
 class Faults:
@@ -223,6 +236,8 @@ def play(seed):
 
 def _submit(engine, rng, world, number):
     count, job = rng.randint(1, 30), rng.choice([Scatter, Gather, Gather, Combine])()
+    if rng.random() < 0.3:
+        job = minihop.chain(job, *[Again()] * rng.randint(1, 2))
     output = Path(world.scratch.path, f"out{number}") if rng.random() < 0.25 else None
     source = minihop.items(range(count), splits=rng.randint(1, 6))
     run = engine.submit(
@@ -241,6 +256,8 @@ def _submit(engine, rng, world, number):
 def _check(world, run, count, output):
     run.wait(timeout=600)
     world.wait(lambda: False, world.rng.choice([0, 0, 3]))  # A result may be lost before it is fetched.
+    if world.rng.random() < 0.25:
+        _check_kept(world, run, count)
     result = run.result(timeout=600)
     assert records_in(result) == list(range(count))
     assert result.counters == {"records": count}
@@ -253,6 +270,17 @@ def _check(world, run, count, output):
         assert records_in((None, json.loads(line.partition("\t")[2])) for line in lines) == list(range(count))
         assert "_SUCCESS" in os.listdir(output)
     return Counter(event.kind for event in run.events)
+
+
+def _check_kept(world, run, count):
+    """A kept output lies on two hosts, so it may be lost with both. It may never be wrong."""
+    kept = run.output()
+    try:
+        result = kept.engine.submit(Again(), kept, timeout=40, max_attempts=50).result(timeout=600)
+        assert records_in(result) == list(range(count))
+    except minihop.JobFailed as error:
+        assert "part of the input" in str(error), error
+    kept.release()
 
 
 def _is_tidy(world):

@@ -129,7 +129,7 @@ def test_bytes_that_are_not_zeromq_do_no_harm(door):
 
 def test_malformed_messages_cost_only_their_sender(daemons, door):
     name, address = door
-    spec = m.JobSpec("job", "Job", "user", 0.0, b"", [], 10**12)
+    spec = m.JobSpec("job", "Job", "user", 0.0, b"", [], [10**12])
     senseless = [
         m.Register("many", [], {}),
         m.Register(10**9, ["host"], {}),

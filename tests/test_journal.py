@@ -58,7 +58,7 @@ def test_history_is_bounded_and_keeps_every_unfinished_job(monkeypatch):
     monkeypatch.setattr(sqlite, "_JOBS_KEPT", 3)
     journal = SqliteJournal(":memory:")
     for job in "abcdefg":
-        journal.begin("client", Submit(JobSpec(job, "Job", "user", 0.0, b"", [], 1), []), {"id": job})
+        journal.begin("client", Submit(JobSpec(job, "Job", "user", 0.0, b"", [], [1]), []), {"id": job})
         journal.log(job, [("map-0.0", "printed")])
         if job != "a":
             journal.end(job, {"id": job})

@@ -89,7 +89,7 @@ def run(
         if options["detach"]:
             click.echo(running.id)
         else:
-            follow(type(job).__name__, running, options["output"])
+            follow(job.name, running, options["output"])
 
 
 def follow(name: str, running: Run, output: str | None) -> None:

@@ -14,7 +14,7 @@ from minihop.data.output import Output
 from minihop.errors import InputError, JobError
 from minihop.inputs.file import File
 from minihop.job import Job, hook
-from minihop.protocol.limits import LARGEST_MESSAGE
+from minihop.protocol.limits import LARGEST_MESSAGE, MOST_PARTITIONS
 from minihop.protocol.messages import Submit
 
 _ARGUMENTS = {
@@ -148,6 +148,16 @@ def check_count(name: str, count: int, least: int, most: int) -> None:
         raise ValueError(f"{name} is a whole number from {least} to {most:,}, not {count!r}")
 
 
+def check_reducers(reducers: Any, shuffles: int) -> list[int | None]:
+    """Return the number of partitions that was asked for in each shuffle."""
+    is_list = isinstance(reducers, list | tuple)
+    for count in reducers if is_list else [reducers]:
+        check_count("reducers", 1 if count is None else count, 1, MOST_PARTITIONS)
+    if is_list and len(reducers) != shuffles:
+        raise ValueError(f"reducers has {len(reducers)} numbers, for {shuffles} jobs that have a reducer")
+    return [count and int(count) for count in (reducers if is_list else [reducers] * shuffles)]
+
+
 def check_request(request: Submit, files: Collection[File], output: Output | None) -> None:
     spec = request.spec
     size = len(spec.code) + sum(len(split.pieces) + 200 for split in request.splits)
@@ -163,6 +173,8 @@ def check_request(request: Submit, files: Collection[File], output: Output | Non
                 f"a detached job cannot read {file.name}, which this process would have to send; use files "
                 "that every host sees (--shared), URLs or HOST:/path"
             )
+    if spec.detached and any(split.kept for split in request.splits):
+        raise InputError("a detached job cannot read a run's output, which goes when this process does")
     if spec.detached and spec.text:
         raise InputError("the output of a detached job is a URL, or a path that every host sees (--shared)")
 

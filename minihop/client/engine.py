@@ -8,12 +8,13 @@ import itertools
 import os
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
-from minihop.client.checks import check_count, check_job, check_request, parse_snapshots
+from minihop.client.checks import check_count, check_job, check_reducers, check_request, parse_snapshots
+from minihop.client.kept import KeptOutput
 from minihop.client.link import Link, ask
 from minihop.client.plan import Cached, as_source, default_reducers, plan
 from minihop.client.result import Result
@@ -24,9 +25,8 @@ from minihop.data.codec import Codec
 from minihop.data.output import Output, UrlOutput
 from minihop.data.scratch import Files, Scratch, sweep
 from minihop.errors import JobCancelled
-from minihop.job import Job, hook
-from minihop.protocol.limits import MOST_PARTITIONS
-from minihop.protocol.messages import Forget, JobSpec, Submit
+from minihop.job import Chain, Job, hook
+from minihop.protocol.messages import JobSpec, Submit
 from minihop.shipping.modules import collect
 from minihop.shipping.parcel import Packer
 from minihop.shipping.shared import Shared, forget_shared
@@ -48,10 +48,10 @@ class Engine:
 
     def submit(
         self,
-        job: Job,
+        job: Job | Chain,
         source: Any,
         *,
-        reducers: int | None = None,
+        reducers: int | Sequence[int | None] | None = None,
         snapshots: float | str | timedelta | None = None,
         output: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
@@ -64,7 +64,8 @@ class Engine:
     ) -> Run:
         """Start a job on an input, a list, or a dict of named ones.
 
-        reducers      the number of partitions; by default it follows the input's size
+        reducers      the number of partitions; by default it follows the input's size. For a chain, one
+                      number, or one for each job that has a reducer
         snapshots     how often to answer early: a share of the input (0.1) or a time ("2s")
         output        a folder to write part files in; `overwrite` lets it replace an earlier run's
         pipeline      False keeps a map's output back until the map has ended, as stock Hadoop does
@@ -75,8 +76,10 @@ class Engine:
         detach        let the job go on without this process, for `attach` to pick up by its `id`
         """
         self._check_open()
-        check_job(job)
-        check_count("reducers", 1 if reducers is None else reducers, 1, MOST_PARTITIONS)
+        chain = Chain([job])
+        for part in chain.jobs:
+            check_job(part)
+        counts = check_reducers(reducers, len(chain.shuffles()))
         check_count("skip_bad", skip_bad, 0, 1_000_000)
         check_count("max_attempts", max_attempts, 1, 1000)
         if timeout is not None and not timeout > 0:
@@ -89,19 +92,22 @@ class Engine:
         files, packer = Files(self._scratch), Packer(self._link.same_process)
         try:
             splits = plan(source, self._site(files), packer)
-            code = packer.pack_job(job)
-            combines = hook(job, "combiner") is not None
+            code = packer.pack_job(chain)
+            combines = [hook(chain.jobs[position], "combiner") is not None for position in chain.shuffles()]
+            stages = [
+                count or default_reducers(splits, it) for count, it in zip(counts, combines, strict=True)
+            ]
             served = {path: file for path, file in packer.files.items() if file.identity}
             spec = JobSpec(
                 job=f"{self._link.client.name.removeprefix('client-')}-{next(self._numbers)}",
-                name=type(job).__name__,
+                name=chain.name,
                 user=_user(),
                 submitted=time.time(),
                 code=code,
                 modules=[] if packer.same_process else collect(packer.modules),
-                partitions=int(reducers or default_reducers(splits, combines)) if hook(job, "reducer") else 0,
+                stages=stages,
                 pipeline=bool(pipeline),
-                combines=combines,
+                combines=any(combines[:1]),
                 snapshot_step=step,
                 snapshot_seconds=seconds,
                 max_attempts=int(max_attempts),
@@ -128,7 +134,7 @@ class Engine:
         submission.needs = [packer, *(source.values() if isinstance(source, Mapping) else [source])]
         return self._start(submission)
 
-    def run(self, job: Job, source: Any, **options: Any) -> Result:
+    def run(self, job: Job | Chain, source: Any, **options: Any) -> Result:
         """Submit a job and wait for its result. If the wait is interrupted, the job is cancelled."""
         run = self.submit(job, source, **options)
         try:
@@ -148,7 +154,8 @@ class Engine:
         files = Files(self._scratch)
         try:
             planned = (source := as_source(source)).splits(self._site(files))
-            cached = Cached(self._new_name("cache"), planned, getattr(source, "names", None))
+            needs = source if isinstance(source, KeptOutput) else None
+            cached = Cached(self._new_name("cache"), planned, getattr(source, "names", None), needs)
         except BaseException:
             files.remove()
             raise
@@ -186,7 +193,7 @@ class Engine:
         return Run(self, self._link, submission)
 
     def _site(self, files: Files) -> EngineSite:
-        return EngineSite(files, self._shared, self._link.remote, self.status, self.run)
+        return EngineSite(self, files, self._shared, self._link.remote, self.status, self.run)
 
     def _ask(self, topic: str, job: str | None = None) -> Any:
         self._check_open()
@@ -211,7 +218,7 @@ def _user() -> str:
 def _forget(link: Link, name: str, files: Files) -> None:
     files.remove()
     forget_shared(name.__eq__)
-    link.call(partial(link.client.send, link.client.jobtracker, Forget(name)))
+    link.call(partial(link.client.forget, name))
 
 
 def _close(link: Link, scratch: Scratch, owner: int) -> None:

@@ -23,7 +23,10 @@ from minihop.protocol.messages import (
     Data,
     Detach,
     Failed,
+    Forget,
     Hello,
+    Keep,
+    Kept,
     Lost,
     Message,
     Read,
@@ -56,6 +59,7 @@ class Client(Machine):
         self.jobtracker = jobtracker
         self.open: dict[str, Submission] = {}  # The jobs that the jobtracker still has.
         self.questions: dict[int, Question] = {}
+        self.names: set[str] = set()  # Of the outputs that tasktrackers keep for us.
         self.sessions_tried = 0
         self.lost: JobFailed | None = None  # Why there is no engine any more.
 
@@ -80,6 +84,17 @@ class Client(Machine):
             if submission.answer and submission.job in self.open:
                 self._follow_up(submission, submission.answer)
 
+    def keep(self, submission: Submission, name: str) -> None:
+        self.names.add(name)
+        if submission.job in self.open:
+            submission.keeping = Keep(submission.job, name)
+            self.send(self.jobtracker, submission.keeping)
+
+    def forget(self, name: str) -> None:
+        self.names.discard(name)
+        if not self.lost:
+            self.send(self.jobtracker, Forget(name))
+
     def cancel(self, submission: Submission) -> None:
         if not submission.ended:
             self._fail(submission, JobCancelled(f"{submission.name} was cancelled"))
@@ -98,6 +113,7 @@ class Client(Machine):
             if submission.output and submission.abandoned:
                 logger.warning("%s was not written: %s", submission.output.path, error)
             self._fail(submission, error, tell=not submission.detached)
+        self.forget(self.name)
         self.lost = self.lost or error
 
     # ---- What the daemons say
@@ -106,7 +122,9 @@ class Client(Machine):
         if sender == self.jobtracker:
             self.sessions_tried = 0
         match message:
-            case Report(job) | Answer(job) | Blocks(job) | Failed(job) | Serve(job) if job in self.open:
+            case Report(job) | Answer(job) | Blocks(job) | Failed(job) | Serve(job) | Kept(job) if (
+                job in self.open
+            ):
                 self._hear(self.open[job], message)
             case Read():
                 self.send(sender, self._serve(message))
@@ -123,6 +141,8 @@ class Client(Machine):
             match message:
                 case Report():
                     self._read_report(submission, message)
+                case Kept():
+                    submission.keeping, submission.kept = None, message
                 case Serve(tracker=tracker):
                     submission.trackers.add(tracker)
                     self.send(tracker, Hello())
@@ -202,6 +222,7 @@ class Client(Machine):
 
     def _try_again(self, lost: Lost) -> None:
         again: list[Message] = [submission.request for submission in self.open.values()]
+        again += (submission.keeping for submission in self.open.values() if submission.keeping)
         again += (question.ask for question in self.questions.values())
         self.sessions_tried += bool(again)
         where = f"the jobtracker at {self.jobtracker.partition('@')[2]}"
@@ -212,7 +233,7 @@ class Client(Machine):
             return
         if again and self.sessions_tried == 1:
             logger.warning("lost touch with %s, and trying again", where)
-        for message in again:
+        for message in again or [Hello()] * bool(self.names):
             self.send(self.jobtracker, message)
 
     def _call_again(self, tracker: str, silent: bool) -> None:

@@ -20,6 +20,7 @@ class Cached(Source):
     name: str
     planned: list[list[Piece]]
     names: list[str] | None  # Of its columns, if it is points that have them.
+    needs: Source | None  # An earlier job's output, which must last as long.
     finalizer: "weakref.finalize[Any, Any]" = field(init=False)
 
     def release(self) -> None:
@@ -60,7 +61,8 @@ def plan(source: Any, site: Site, packer: Packer) -> list[Split]:
         for pieces in planned:
             size = sum(piece.size for piece in pieces)
             packed = packer.pack(pieces, "the input")
-            splits.append(Split(packed, size, name, position, cache, position - first, pieces[0].owner))
+            where = list(pieces[0].owners), pieces[0].kept
+            splits.append(Split(packed, size, name, position, cache, position - first, *where))
             position += len(pieces)
     return splits
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from minihop.client.kept import FetchedOutput
 from minihop.data.codec import Codec
 from minihop.data.spool import Spool
 
@@ -25,6 +26,9 @@ class Result:
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return chain.from_iterable(zip(keys, values, strict=True) for keys, values in self.columns())
+
+    def as_input(self) -> FetchedOutput:
+        return FetchedOutput(self._blocks, self._codec)
 
     def columns(self) -> Iterator[list[list[Any]]]:
         """Yield the same pairs some thousands at a time, as a list of keys and a list of values."""

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from minihop.client.kept import FetchedOutput, KeptOutput
 from minihop.client.link import Link, ask
 from minihop.client.result import Result
 from minihop.client.submission import Submission
@@ -15,6 +16,7 @@ class Run:
         self._engine = engine  # An engine that nothing refers to closes itself.
         self._link = link
         self._submission = submission
+        self._output: KeptOutput | None = None
         weakref.finalize(self, link.call, partial(link.client.abandon, submission)).atexit = False
 
     def result(self, timeout: float | None = None) -> Result:
@@ -35,6 +37,22 @@ class Run:
             yield submission.snapshots.popleft()
         if final:
             yield self.result()
+
+    def output(self) -> KeptOutput | FetchedOutput:
+        """Wait for the job, and return its result as an input to later jobs on this engine.
+
+        The pairs stay on the tasktrackers until what is returned, and this run, have been dropped.
+        """
+        submission, link = self._submission, self._link
+        if not self._output and not submission.result:
+            name = f"{link.client.name}/output-{submission.job}"
+            output = KeptOutput(name, [], submission.codec, self._engine)
+            output.finalizer = weakref.finalize(output, link.call, partial(link.client.forget, name))
+            link.call(partial(link.client.keep, submission, name))
+            self._wait_for(lambda: bool(submission.kept or submission.result), None)
+            if submission.kept:
+                output.parts, self._output = submission.kept.parts, output
+        return self._output or self.result().as_input()
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for the job as `result` does, but leave the result where it is."""

@@ -17,6 +17,7 @@ Call = tuple[str | None, Callable[[], Any]]
 
 @dataclass(eq=False, repr=False)
 class EngineSite:
+    engine: object
     files: Files
     shared: bool
     remote: bool
@@ -57,14 +58,16 @@ class _Calls(Source):
     calls: list[Call]
 
     def splits(self, site: Site) -> list[list[Piece]]:
-        return [[_Call(call, owner)] for owner, call in self.calls]
+        return [[_Call(call, (owner,) if owner else ())] for owner, call in self.calls]
 
 
 @dataclass(eq=False, repr=False)
 class _Call(Piece):
     call: Callable[[], Any]
-    owner: str | None
+    owners: tuple[str, ...]
     size = 1
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
-        yield Objects([short(self.owner or "the URL")], [self.call], 1, "the look at the files of")
+        yield Objects(
+            [short(self.owners[0]) if self.owners else "the URL"], [self.call], 1, "the look at the files of"
+        )

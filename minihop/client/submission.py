@@ -11,7 +11,7 @@ from minihop.data.output import Output
 from minihop.data.scratch import Files
 from minihop.errors import JobFailed
 from minihop.inputs.file import File
-from minihop.protocol.messages import Answer, Attach, Event, Submit
+from minihop.protocol.messages import Answer, Attach, Event, Keep, Kept, Submit
 
 _UNREAD_SNAPSHOTS = 100  # Past these, the oldest go.
 _EVENTS = 100_000
@@ -39,6 +39,8 @@ class Submission:
     answer: Answer | None = None  # The final one, once any output is in place.
     wanted: bool = False
     abandoned: bool = False
+    keeping: Keep | None = None
+    kept: Kept | None = None
     download: Download | None = None
     result: Result | None = None
     error: JobFailed | None = None

@@ -20,6 +20,7 @@ LARGEST_PIECE = 32 * MB
 class Site(Protocol):
     """What an input may ask of the engine while it is being cut."""
 
+    engine: object
     shared: bool  # Whether every host sees the submitter's files at the same paths.
     remote: bool  # Whether the workers may be on other hosts.
 
@@ -76,7 +77,8 @@ class Piece(ABC):
 
     size: int  # About the sum of its batches' sizes. Over a whole input, never less than that sum.
     path: str | None = None
-    owner: str | None = None  # The only tasktracker that can read it.
+    owners: tuple[str, ...] = ()  # If any, the only tasktrackers that can read it.
+    kept: tuple[str, str] | None = None  # If it is an earlier job's output: its name, and the attempt's.
 
     @abstractmethod
     def batches(self, tolerate: int) -> Iterator[Batch]:
@@ -124,7 +126,7 @@ def group(pieces: Iterable[Piece], split_size: int) -> list[list[Piece]]:
     splits: list[list[Piece]] = []
     room = 0
     for piece in pieces:
-        if not splits or room * 2 <= piece.size or piece.owner != splits[-1][0].owner:
+        if not splits or room * 2 <= piece.size or piece.owners != splits[-1][0].owners:
             splits.append([])
             room = split_size
         splits[-1].append(piece)

@@ -102,8 +102,8 @@ class FileSource(Source):
             count = 1 if self.needs_precedent() else len(waiting)
             calls, waiting = waiting[:count], waiting[count:]
             for (owner, _), (precedent, pieces) in zip(calls, site.call_on([*calls]), strict=True):
-                self.precedent = precedent | self.precedent
-                yield from (_Owned(pickled, size, path, owner) for pickled, size, path in pieces)
+                self.precedent, owners = precedent | self.precedent, (owner,) if owner else ()
+                yield from (_Owned(pickled, size, path, owners) for pickled, size, path in pieces)
 
     def _cut_here(self, files: list[File], piece_size: int) -> tuple[dict[str, Any], list[Any]]:
         import cloudpickle
@@ -125,7 +125,7 @@ class _Owned(Piece):
     pickled: bytes
     size: int
     path: str | None
-    owner: str | None
+    owners: tuple[str, ...]
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
         piece: Piece = pickle.loads(self.pickled)

@@ -1,7 +1,7 @@
 """The tasks of one job that wait for a slot, and which of them a slot should take.
 
 The rule: a task runs where its input is. It goes elsewhere only if it would otherwise wait, or has
-failed there, and a split that has an owner never does.
+failed there, and a split that has owners never leaves them.
 """
 
 from collections import Counter, deque
@@ -48,8 +48,8 @@ class Backlog:
         elif task.kind == "map":
             self.maps.setdefault(self._home_of(self.splits[task.index]), deque()).append(task)
         else:
-            queues = self.reduces if task.kind == "reduce" else self.snapshots
-            queues.setdefault(self.roster.hosts[task.index], deque()).append(task)
+            queues = self.snapshots if task.kind == "snapshot" else self.reduces
+            queues.setdefault(task.host or self.roster.hosts[task.index], deque()).append(task)
 
     def put_round(self, round: Round) -> None:
         for task in round.tasks:
@@ -74,7 +74,9 @@ class Backlog:
             self.odd.remove(task)
             yield task
         yield from _drain(self.maps, (slot, *here))
-        yield from _drain(self.maps, [home for home in self.maps if self._may_take_from(home, slot)])
+        for home in list(self.maps):
+            while home in self.maps and self._may_take_from(home, slot):
+                yield next(_drain(self.maps, [home]))
         yield from _drain(self.snapshots, here)
         yield from _drain(self.reduces, here)
         if self.stealing:
@@ -87,24 +89,27 @@ class Backlog:
 
     def _home_of(self, split: Split) -> Home:
         slot = self.placement.home_of(split)
-        return slot if slot and self.roster.is_usable(slot.tracker) else split.owner or NOWHERE
+        return slot if slot and self.roster.is_usable(slot.tracker) else (split.owners or [NOWHERE])[0]
 
     def _may_run(self, task: Task, slot: Slot) -> bool:
-        return task.kind != "map" or self.splits[task.index].owner in (None, slot.tracker)
+        return slot.tracker in (self._owners_of(task) or [slot.tracker])
+
+    def _owners_of(self, task: Task) -> list[str] | None:
+        return self.splits[task.index].owners if task.kind == "map" else [task.host] if task.host else None
 
     def _is_fresh(self, task: Task, slot: Slot) -> bool:
         """A task returns to where it failed only if there is nowhere else, lest a bad host use it up."""
-        if slot.tracker not in task.failed_on or (task.kind == "map" and self.splits[task.index].owner):
+        if slot.tracker not in task.failed_on:
             return True
-        return all(tracker in task.failed_on for tracker in self.roster.usable())
+        others = filter(self.roster.is_usable, self._owners_of(task) or self.placement.trackers)
+        return all(tracker in task.failed_on for tracker in others)
 
     def _may_take_from(self, home: Home, slot: Slot) -> bool:
         """A cached split moves when its slot has more than its share, or is busy with another job."""
-        if isinstance(home, str) or home in self.placement.free[False]:
+        if home in self.placement.free[False] or not self._may_run(self.maps[home][0], slot):
             return False
         crowded = self.load[home] > -(-len(self.splits) // self.placement.workers)
-        movable = all(self._may_run(task, slot) for task in self.maps[home]) if self.roster.owners else True
-        return movable and (crowded or self.placement.job_in.get(home) != self.job)
+        return isinstance(home, str) or crowded or self.placement.job_in.get(home) != self.job
 
 
 def _drain(queues: dict[Any, deque[Task]], keys: Iterable[Home]) -> Iterator[Task]:

@@ -1,8 +1,8 @@
 """A job's tasks and attempts, and which of them count.
 
 The rule: an attempt's output is tentative until it is committed here, and each task commits one
-attempt. Reducers read only what a cut names, and all partitions get the same cut. If a committed map is
-lost, every reduce of that cut is void. So each record counts once, whatever crashes.
+attempt. Reducers read only what a cut names, and all partitions get the same cut. If a committed attempt is
+lost, every round that it fed is void, and all that those fed. So each record counts once, whatever crashes.
 """
 
 from collections import Counter
@@ -18,13 +18,15 @@ from minihop.protocol.wire import pack_cut
 
 @dataclass(eq=False, repr=False)
 class Task:
-    kind: Literal["map", "snapshot", "reduce", "publish"]
+    kind: Literal["map", "snapshot", "reduce", "copy", "publish"]
     name: str
     index: int  # Of its split or its partition.
     size: int  # Of its input, in bytes.
     round: "Round | None" = None
     done: "Attempt | None" = None
     running: list["Attempt"] = field(default_factory=list)  # Two, when the first straggles.
+    source: "Attempt | None" = None  # Whose output a copy is of...
+    host: str | None = None  # ... and where it must be made.
     launches: int = 0
     failed_on: list[str] = field(default_factory=list)
 
@@ -44,6 +46,7 @@ class Attempt:
     began: float
     heard_at: float
     read: int = 0
+    made: int = 0  # Bytes, in the spills delivered.
     delivered: int = 0  # Spills.
     whole: int = 0  # How many a cut may use: the most that end between two records...
     covered: int = 0  # ... and the bytes of input behind those.
@@ -52,7 +55,10 @@ class Attempt:
 
 @dataclass(eq=False, repr=False)
 class Round:
-    """A reduce of every partition from one cut: a snapshot, or the last one, which gives the result."""
+    """A reduce of every partition from one cut: for a snapshot, or for the result if `final`.
+
+    A chain has one for each stage, whose cut names all the attempts of the one before.
+    """
 
     name: str
     final: bool
@@ -64,28 +70,38 @@ class Round:
     trailing: list[Attempt]  # The sources whose spills were still on their way.
     tasks: list[Task] = field(default_factory=list)
     unfinished: int = 0
+    previous: "Round | None" = None
+    stage: int = 0
+    loads: list[int] = field(default_factory=list)  # The bytes that it has pushed to each next partition.
+
+    def lineage(self) -> list["Round"]:
+        return [*(self.previous.lineage() if self.previous else ()), self]
+
+    def outputs(self) -> list[Attempt]:
+        """In a map-only job, the cut is the output."""
+        return [task.done for task in self.tasks if task.done] if self.tasks else self.sources
 
     @cached_property
     def packed_cut(self) -> bytes:
         return pack_cut(self.cut)
 
     def places(self) -> list[tuple[str, Cut]]:
-        """Say where the round's output lies. In a map-only job, the cut is the output."""
-        done = [task.done for task in self.tasks if task.done]
         return [
             (tracker, {attempt.name: self.cut.get(attempt.name, attempt.whole) for attempt in attempts})
-            for tracker, attempts in groupby(done or self.sources, lambda attempt: attempt.tracker)
+            for tracker, attempts in groupby(self.outputs(), lambda attempt: attempt.tracker)
         ]
 
 
 class Ledger:
-    def __init__(self, splits: list[Split], partitions: int, restarts: int) -> None:
+    def __init__(self, splits: list[Split], stages: list[int], restarts: int) -> None:
         self.suffix = f"r{restarts}" if restarts else ""  # No name is used twice, even after a restart.
         self.size = max(1, sum(split.size for split in splits))
-        self.loads = [0] * partitions  # The bytes pushed to each.
+        self.stages = stages
+        self.loads = self._no_loads(0)  # The bytes that maps have pushed to each partition.
         self.maps = [Task("map", f"map-{index}", index, split.size) for index, split in enumerate(splits)]
-        self.last_round: Round | None = None
-        self.rounds: Counter[bool] = Counter()
+        self.last_round: Round | None = None  # The latest on the way to the result.
+        self.copies: list[Task] = []  # Of the result, if it is to be kept.
+        self.rounds: Counter[tuple[str, int]] = Counter()
         self.running: dict[str, Attempt] = {}  # Launched, and neither committed nor given up.
         self.trailing: dict[str, Attempt] = {}  # Committed, with spills still on their way.
         self.launches = 0
@@ -101,6 +117,7 @@ class Ledger:
 
     def deliver(self, attempt: Attempt, spill: Delivered) -> None:
         attempt.delivered += 1
+        attempt.made += sum(spill.sizes)
         if attempt.task.done is attempt:
             if attempt.delivered == attempt.whole:
                 del self.trailing[attempt.name]
@@ -108,6 +125,8 @@ class Ledger:
             attempt.whole, attempt.covered = attempt.delivered, spill.covered
         if attempt.task.kind == "map":
             self.loads = list(map(add, self.loads, spill.sizes))
+        elif round := attempt.task.round:
+            round.loads = list(map(add, round.loads, spill.sizes))
 
     def retire(self, attempt: Attempt) -> None:
         del self.running[attempt.name]
@@ -130,28 +149,48 @@ class Ledger:
 
     def revoke(self, tracker: str) -> None:
         """Take back the commits of the attempts that ran on a tasktracker, whose output has gone with it."""
-        for task in self._lasting_tasks():
+        self.copies = []
+        self.trailing = {name: it for name, it in self.trailing.items() if it.tracker != tracker}
+        for task in reversed(self._lasting_tasks()):
             if task.done and task.done.tracker == tracker:
-                self.trailing.pop(task.done.name, None)
                 task.done = None
+                self.last_round = task.round  # The next attempt may yield other pairs.
                 if task.round:
                     task.round.unfinished += 1
-                else:
-                    self.last_round = None  # The next attempt may yield other pairs.
         self._recount()
 
-    def start_round(self, final: bool, now: float) -> Round:
-        self.rounds[final] += 1
+    def final_rounds(self) -> list[Round]:
+        return self.last_round.lineage() if self.last_round else []
+
+    def is_last(self, round: Round) -> bool:
+        return round.stage + 1 >= len(self.stages)
+
+    def start_round(self, final: bool, now: float, previous: Round | None = None) -> Round:
         kind: Literal["reduce", "snapshot"] = "reduce" if final else "snapshot"
-        name = kind if final and self.rounds[final] == 1 else f"{kind}{self.rounds[final]}"
-        sources = [attempt for task in self.maps if (attempt := task.best())]
+        stage = previous.stage + 1 if previous else 0
+        self.rounds[kind, stage] += 1
+        number = "" if final and self.rounds[kind, stage] == 1 else self.rounds[kind, stage]
+        name = f"{kind}{number}" + f"+{stage}" * bool(stage)
+        sources = previous.outputs() if previous else [it for task in self.maps if (it := task.best())]
         cut = {attempt.name: attempt.whole for attempt in sources}
         oldest = min((attempt.serial for attempt in sources), default=self.launches)
-        progress = 1.0 if final else self.covered()
-        round = Round(name, final, now, progress, sources, cut, oldest, list(self.trailing.values()))
-        round.tasks = [Task(kind, f"{name}-{i}", i, load, round) for i, load in enumerate(self.loads)]
-        round.unfinished = len(round.tasks)
+        progress = previous.progress if previous else 1.0 if final else self.covered()
+        trailing = [attempt for name, attempt in self.trailing.items() if name in cut]
+        round = Round(name, final, now, progress, sources, cut, oldest, trailing)
+        loads = previous.loads if previous else self.loads
+        round.tasks = [Task(kind, f"{name}-{index}", index, load, round) for index, load in enumerate(loads)]
+        round.unfinished, round.previous, round.stage = len(loads), previous, stage
+        round.loads = self._no_loads(stage + 1)
         return round
+
+    def start_copies(self, round: Round, ring: list[str]) -> None:
+        """Have each part of the result kept where it is, and by the next tasktracker in the ring if any."""
+        self.rounds["copy", 0] += 1
+        following = dict(zip(ring, ring[1:] + ring[:1], strict=True))
+        for index, source in enumerate(round.outputs()):
+            for host in dict.fromkeys([source.tracker, following.get(source.tracker, source.tracker)]):
+                name = f"copy{self.rounds['copy', 0]}-{len(self.copies)}"
+                self.copies.append(Task("copy", name, index, 0, source=source, host=host))
 
     def covered(self) -> float:
         """The share of the input whose output a cut could name."""
@@ -169,8 +208,11 @@ class Ledger:
             and (len(attempt.task.running) == 1 or attempt is attempt.task.best())
         ]
 
+    def _no_loads(self, stage: int) -> list[int]:
+        return [0] * sum(self.stages[stage : stage + 1])
+
     def _lasting_tasks(self) -> list[Task]:
-        return self.maps + (self.last_round.tasks if self.last_round else [])
+        return self.maps + [task for round in self.final_rounds() for task in round.tasks]
 
     def _recount(self) -> None:
         self.unfinished_maps = len(self.maps)

@@ -27,6 +27,7 @@ from minihop.protocol.messages import (
     Failed,
     Forget,
     Holding,
+    Keep,
     Lost,
     Message,
     Register,
@@ -63,6 +64,8 @@ class JobTracker(Machine):
 
     def receive(self, sender: str, message: Message) -> None:
         schedule = self.jobs.get(getattr(message, "job", ""))
+        if sender != RUNTIME and "@" not in sender:
+            self.records.heard(sender)
         match message:
             case Working() | Delivered() | Ended():
                 if isinstance(message, Ended):
@@ -78,6 +81,8 @@ class JobTracker(Machine):
                 schedule.detach()
             case Seen() if schedule:
                 schedule.seen(message)
+            case Keep(name=name) if schedule:
+                schedule.keep_as = name
             case Close() if schedule:
                 schedule.close()
             case Complaint() if schedule:
@@ -95,11 +100,14 @@ class JobTracker(Machine):
         self._proceed()
 
     def wake_at(self) -> float:
-        return min([self.opens_at or math.inf, *(schedule.wake_at() for schedule in self.jobs.values())])
+        schedules = (schedule.wake_at() for schedule in self.jobs.values())
+        return min(self.opens_at or math.inf, self.records.wake_at(), *schedules)
 
     def wake(self) -> None:
         if self.opens_at and self.opens_at <= self.now:
             self.opens_at = None
+        for client in self.records.departed(self.now):
+            self._forget(client)
         for schedule in self.jobs.values():
             schedule.wake()
         self._proceed()
@@ -108,8 +116,8 @@ class JobTracker(Machine):
 
     def _submit(self, client: str, submit: Submit) -> None:
         job = submit.spec.job
-        if not 0 <= submit.spec.partitions <= MOST_PARTITIONS:
-            raise ValueError(f"a job with {submit.spec.partitions} partitions")
+        if not all(1 <= partitions <= MOST_PARTITIONS for partitions in submit.spec.stages):
+            raise ValueError(f"a job with {submit.spec.stages} partitions")
         if job in self.jobs or self.journal.summaries(job):  # The client missed our first report.
             self._attach(client, job)
             return
@@ -162,6 +170,8 @@ class JobTracker(Machine):
         self.placement.add_tracker(tracker, Register(offer.workers, offer.host, {}))
         self.records.joined(offer.host[0])
         self.freed = True
+        for name in offer.kept or ():
+            self.records.wonder_about(name.partition("/")[0], self.now)
         for job, finished in offer.jobs.items():
             self._reclaim(tracker, job, finished)
 
@@ -182,7 +192,7 @@ class JobTracker(Machine):
                 schedule.lose(peer, why)
             return
         self.questions = [(client, ask) for client, ask in self.questions if client != peer]
-        self._forget(peer)  # Should it return, its tasks will read those inputs again.
+        self.records.missed(peer, self.now)
         for schedule in self.jobs.values():
             if schedule.story.client == peer:
                 schedule.detach()

@@ -1,9 +1,12 @@
-"""What the jobtracker remembers of tasktrackers beyond one job: which were lost, and which let a job down.
+"""What the jobtracker remembers beyond one job: who is missing, and which tasktrackers let a job down.
 
 The rule: a tasktracker is set aside for one client only, since what it lacks may be that client's import.
 """
 
+import math
+
 _ASIDE_FOR = 600  # Heartbeats.
+_KEPT_FOR = 60  # A missing client's caches and outputs.
 _MISSED_FOR = 3600
 
 
@@ -12,6 +15,29 @@ class Records:
         self.heartbeat = heartbeat
         self._aside: dict[tuple[str, str], tuple[float, str]] = {}  # By client and tracker: when, and why.
         self._lost: dict[str, float] = {}  # By host.
+        self._clients: set[str] = set()  # Those that we are in touch with.
+        self._absent: dict[str, float] = {}  # Other clients, with the time at which to give each up.
+
+    def heard(self, client: str) -> None:
+        self._clients.add(client)
+        self._absent.pop(client, None)
+
+    def missed(self, client: str, now: float) -> None:
+        self._clients.discard(client)
+        self.wonder_about(client, now)
+
+    def wonder_about(self, client: str, now: float) -> None:
+        if client not in self._clients:
+            self._absent.setdefault(client, now + _KEPT_FOR * self.heartbeat)
+
+    def wake_at(self) -> float:
+        return next(iter(self._absent.values()), math.inf)
+
+    def departed(self, now: float) -> list[str]:
+        gone = [client for client, deadline in self._absent.items() if deadline <= now]
+        for client in gone:
+            del self._absent[client]
+        return gone
 
     def set_aside(self, client: str, reasons: dict[str, str], now: float) -> None:
         for tracker, why in reasons.items():

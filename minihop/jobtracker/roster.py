@@ -24,10 +24,13 @@ class Roster:
         self.members: dict[str, set[str]] = {}  # Those that have the spec, with the rounds that they know.
         self.involved: dict[str, None] = {}  # Those that ever had it.
         self.served: dict[str, None] = {}  # Those that the client has been told to call.
-        self.hosts = [NOWHERE] * spec.partitions
-        self.since = [0] * spec.partitions
-        self.vacancies = bool(spec.partitions)
-        self.owners = {split.owner: jobtracker.now for split in splits if split.owner}  # When last seen.
+        partitions = max(spec.stages, default=0)  # Each stage uses the first so many hosts.
+        self.hosts = [NOWHERE] * partitions
+        self.since = [0] * partitions
+        self.vacancies = bool(partitions)
+        # Each group of which one is needed for some of the input, and when one was last seen.
+        self.needed = {tuple(split.owners): jobtracker.now for split in splits if split.owners}
+        self.owners = {owner for group in self.needed for owner in group}
         self.aside: dict[str, str] = {}  # With the reason.
         self.streaks: Counter[str] = Counter()
         self.complainers: set[str] = set()
@@ -132,10 +135,10 @@ class Roster:
             del self.aside[self.unreachable.pop()]
         return True
 
-    def missing_owner(self, patience: float) -> str | None:
+    def missing_owners(self, patience: float) -> tuple[str, ...] | None:
         now = self.jobtracker.now
-        self.owners |= {owner: now for owner in self.owners if owner in self.placement.trackers}
-        return next((owner for owner, seen_at in self.owners.items() if now - seen_at > patience), None)
+        self.needed |= {group: now for group in self.needed if any(map(self.is_usable, group))}
+        return next((group for group, seen_at in self.needed.items() if now - seen_at > patience), None)
 
     def _tell_members(self, message: Message) -> None:
         for tracker in self.members:

@@ -19,13 +19,16 @@ from minihop.protocol.messages import (
     Answer,
     Close,
     Complaint,
+    CopyWork,
     Delivered,
     Discard,
     Drop,
     Ended,
     Failed,
+    Kept,
     Launch,
     MapWork,
+    Part,
     PublishWork,
     ReduceWork,
     Seen,
@@ -52,7 +55,7 @@ class Schedule:
         self.heartbeat = heartbeat
         self.submitter = job.client
         self.spec, self.splits = spec, splits = job.submit.spec, job.submit.splits
-        self.ledger = Ledger(splits, spec.partitions, job.restarts)
+        self.ledger = Ledger(splits, spec.stages, job.restarts)
         self.roster = Roster(jobtracker, placement, spec, splits)
         self.backlog = Backlog(spec.job, splits, placement, self.roster)
         self.story = Story(jobtracker, journal, spec, self.ledger)
@@ -62,11 +65,12 @@ class Schedule:
         self.parts = job.parts
         self.publishing = Task("publish", "publish", 0, 0)
         self.answered = False
+        self.keep_as: str | None = None  # Until the client has been told where the result is kept.
         self.outcome: str | None = None
         self.error: str | None = None
         self.review_at = jobtracker.now + heartbeat
         self.beats_unstaffed = 0
-        self.story.add("submitted", job=spec.name, splits=len(splits), partitions=spec.partitions)
+        self.story.add("submitted", job=spec.name, splits=len(splits), partitions=spec.stages)
         self._refill()
 
     def summary(self) -> Summary:
@@ -94,24 +98,31 @@ class Schedule:
             return False
         job, tracker = self.spec.job, slot.tracker
         self.roster.admit(tracker)
-        work: MapWork | ReduceWork | PublishWork
-        if round := task.round:
-            work = ReduceWork(
-                round.name, task.index, round.final, self.roster.prepare(tracker, round, task.index)
-            )
-        elif task.kind == "map":
-            self.roster.fill_vacancies(self.ledger.launches)
-            work = MapWork(self.splits[task.index], self._spill_every())
-        else:
-            work = PublishWork(self.parts or [])
+        work = self._work_for(task, tracker)
         if self.spec.server and self.roster.needs_serving(tracker):
             self.story.tell(Serve(job, tracker))
         attempt = self.ledger.launch(task, tracker, self.jobtracker.now)
-        writes = task.kind == ("reduce" if self.spec.partitions else "map") and self.parts is None
+        gives_result = (
+            task.round.final and self.ledger.is_last(task.round) if task.round else not self.spec.stages
+        )
+        writes = gives_result and self.parts is None
         self.placement.occupy(slot, job, attempt.name)
         self.jobtracker.send(tracker, Launch(job, attempt.name, slot.number, work, writes))
         self.story.add("launched", attempt.name, tracker=short(tracker), slot=slot.number)
         return True
+
+    def _work_for(self, task: Task, tracker: str) -> MapWork | ReduceWork | CopyWork | PublishWork:
+        if task.kind == "publish":
+            return PublishWork(self.parts or [])
+        if task.kind == "copy":
+            assert self.keep_as and task.source
+            return CopyWork(self.keep_as, task.source.tracker, {task.source.name: task.source.whole})
+        if not (round := task.round) or not self.ledger.is_last(round):
+            self.roster.fill_vacancies(self.ledger.launches)
+        if not round:
+            return MapWork(self.splits[task.index], self._spill_every())
+        pulls = self.roster.prepare(tracker, round, task.index)
+        return ReduceWork(round.name, round.stage, task.index, round.final, pulls)
 
     def _spill_every(self) -> float | None:
         """When each of the maps that run side by side has read this much, a snapshot is due."""
@@ -157,8 +168,8 @@ class Schedule:
         self.story.add(how, attempt.name)
         for rival in attempt.task.running.copy():
             self._stop(rival)
-        if self.snapshot and attempt.task.round is self.snapshot and not self.snapshot.unfinished:
-            self._answer(self.snapshot)
+        if self.snapshot and attempt.task.round is self.snapshot:
+            self._carry_snapshot(self.snapshot)
         if len(skipped := self.ledger.skipped) > self.spec.skip_bad:
             self.fail(f"more than {self.spec.skip_bad} bad records. The last: {skipped[-1]}")
 
@@ -205,12 +216,17 @@ class Schedule:
         self.story.add(kind, tracker=short(tracker), why=why)
         self.roster.remove(tracker)
         self._end_snapshot()
+        before = self.ledger.last_round
         self.ledger.revoke(tracker)
         last_round = self.ledger.last_round
         for attempt in list(self.ledger.running.values()):
-            if attempt.tracker == tracker or attempt.task.round not in (None, last_round):
+            if (
+                attempt.tracker == tracker
+                or attempt.task.host
+                or attempt.task.round not in (None, last_round)
+            ):
                 self._stop(attempt)
-        self.answered = self.answered and last_round is not None and not last_round.unfinished
+        self.answered = self.answered and last_round is before and not (before and before.unfinished)
         self._refill()
 
     def settle(self, sender: str, complaint: Complaint) -> None:
@@ -219,7 +235,7 @@ class Schedule:
 
     def _set_aside(self, tracker: str, why: str) -> None:
         self.roster.aside[tracker] = why
-        if tracker in self.roster.owners:
+        if (tracker,) in self.roster.needed:
             self.fail(f"{short(tracker)} has part of the input, and {why}")
         elif self.placement.fixed and (self.answered or not self.roster.usable()):
             self.fail(why)
@@ -264,7 +280,9 @@ class Schedule:
         if self.spec.speculate:
             self.backlog.late = list(self.stragglers.among(self.ledger.running.values(), now))
         if last_round:
-            self.backlog.stealing = self._beats_since(last_round.began) > _STEAL_AFTER
+            self.backlog.stealing = (
+                last_round.unfinished > 0 and self._beats_since(last_round.began) > _STEAL_AFTER
+            )
             if not last_round.unfinished and self._beats_since(last_round.began) > _STRAGGLE_AFTER:
                 self._end_snapshot()
         self.backlog.stirred = True
@@ -274,8 +292,9 @@ class Schedule:
         orphaned = not (self.story.client or self.spec.detached)
         if self.beats_unstaffed == _STEAL_AFTER:
             self.story.add("waiting")
-        if owner := self.roster.missing_owner(_RETURN_PATIENCE * self.heartbeat):
-            self.fail(f"{short(owner)} was lost, and part of the input lies on it alone; start it again")
+        if owners := self.roster.missing_owners(_RETURN_PATIENCE * self.heartbeat):
+            who = " and ".join(map(short, owners)) + (" were" if owners[1:] else " was")
+            self.fail(f"{who} lost, and part of the input lies nowhere else")
         elif self.roster.aside and self.beats_unstaffed > _RETURN_PATIENCE:
             self.beats_unstaffed = 0
             if not self.roster.pardon():
@@ -293,20 +312,33 @@ class Schedule:
     def advance(self) -> None:
         """Take whatever step has become possible. It is called after every piece of news."""
         ledger, now = self.ledger, self.jobtracker.now
-        if self.outcome or self.answered:
+        if not self.outcome and not self.answered:
+            if self._snapshot_due_at() <= now:
+                self.snapshot = round = self._start_round(False)
+                self.timer.last = round.progress
+                self.story.add("snapshot", progress=round.progress, cut=round.cut)
+                self._carry_snapshot(round)
+            last = ledger.last_round
+            if not (last.unfinished or ledger.is_last(last) if last else ledger.unfinished_maps):
+                last = ledger.last_round = self._start_round(True, last)
+            if last and not last.unfinished:
+                self._finish(last)
+        if not self.outcome and self.answered and self.keep_as and ledger.last_round:
+            self._keep(self.keep_as, ledger.last_round)
+
+    def _start_round(self, final: bool, previous: Round | None = None) -> Round:
+        round = self.ledger.start_round(final, self.jobtracker.now, previous)
+        self.backlog.put_round(round)
+        return round
+
+    def _carry_snapshot(self, round: Round) -> None:
+        """A snapshot goes through each stage of a chain in turn."""
+        if round.unfinished:
             return
-        if self._snapshot_due_at() <= now:
-            self.snapshot = round = ledger.start_round(False, now)
-            self.timer.last = round.progress
-            self.story.add("snapshot", progress=round.progress, cut=round.cut)
-            self.backlog.put_round(round)
-            if not round.unfinished:
-                self._answer(round)
-        if not ledger.unfinished_maps and not ledger.last_round:
-            ledger.last_round = ledger.start_round(True, now)
-            self.backlog.put_round(ledger.last_round)
-        if ledger.last_round and not ledger.last_round.unfinished:
-            self._finish(ledger.last_round)
+        if self.ledger.is_last(round):
+            self._answer(round)
+        else:
+            self.snapshot = self._start_round(False, round)
 
     def _snapshot_due_at(self) -> float:
         wanted = self.story.client and (self.spec.snapshot_step or self.spec.snapshot_seconds)
@@ -320,8 +352,9 @@ class Schedule:
             self.backlog.snapshots.clear()
             for attempt in [attempt for task in round.tasks for attempt in task.running]:
                 self._stop(attempt)
-            attempts = [f"{task.name}.0{self.ledger.suffix}" for task in round.tasks if task.launches]
-            self.roster.tell_all(Drop(self.spec.job, round.name, attempts))
+            for used in round.lineage():
+                attempts = [f"{task.name}.0{self.ledger.suffix}" for task in used.tasks if task.launches]
+                self.roster.tell_all(Drop(self.spec.job, used.name, attempts))
             self.timer.restart(self.ledger.covered(), self.jobtracker.now)
 
     def _finish(self, round: Round) -> None:
@@ -332,7 +365,8 @@ class Schedule:
             self.story.add("succeeded")
             self._answer(round)
             if self.placement.fixed and round.tasks:  # Elsewhere, a lost result is made again from these.
-                self.roster.tell_all(Drop(self.spec.job, round.name, list(round.cut)))
+                for used in round.lineage():
+                    self.roster.tell_all(Drop(self.spec.job, used.name, list(used.cut)))
             if self.spec.detached and self.spec.output and not self.story.client:
                 self._end("succeeded")
 
@@ -346,6 +380,22 @@ class Schedule:
         else:
             self.parts = parts
             self.backlog.put(self.publishing)
+
+    def _keep(self, name: str, round: Round) -> None:
+        ledger = self.ledger
+        if not ledger.copies:
+            ledger.start_copies(round, [] if self.placement.fixed else self.roster.usable())
+            self.backlog.stealing = False
+            for task in ledger.copies:
+                self.roster.admit(task.host or "")  # So that its loss is news to the job.
+                self.backlog.put(task)
+        if all(task.done for task in reversed(ledger.copies)):
+            parts = [Part(attempt.name, 0, []) for attempt in round.outputs()]
+            for copy in (task.done for task in ledger.copies if task.done):
+                parts[copy.task.index].size = copy.made
+                parts[copy.task.index].holders.append(copy.tracker)
+            self.story.tell(Kept(self.spec.job, parts))
+            self.keep_as, ledger.copies = None, []
 
     def _answer(self, round: Round) -> None:
         self.story.report()

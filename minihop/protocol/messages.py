@@ -67,7 +67,7 @@ class JobSpec(Message):
     submitted: float  # Seconds since 1970.
     code: bytes
     modules: list[Module]
-    partitions: int  # 0 for a map-only job.
+    stages: list[int]  # The partitions of each shuffle: one for a job, more for a chain, none if map-only.
     pipeline: bool = True
     combines: bool = False
     snapshot_step: float | None = None
@@ -89,7 +89,8 @@ class Split(Record):
     position: int = 0  # Of its first piece in the job's whole input.
     cache: str | None = None  # The cached input that it belongs to...
     cache_position: int = 0  # ... and the position of its first piece there.
-    owner: str | None = None  # The only tasktracker that can read it.
+    owners: list[str] | None = None  # If any, the only tasktrackers that can read it.
+    kept: tuple[str, str] | None = None  # If it is an earlier job's output: its name, and the attempt's.
 
 
 class Submit(Message):
@@ -135,9 +136,18 @@ class MapWork(Record):
 
 class ReduceWork(Record):
     round: str
+    stage: int
     partition: int
     final: bool
     pulls: dict[str, Cut]  # What this tasktracker may lack, by the one that has it.
+
+
+class CopyWork(Record):
+    """Keep an attempt's final output under a name that outlasts the job. It needs no worker."""
+
+    name: str
+    source: str
+    cut: Cut
 
 
 class PublishWork(Record):
@@ -150,7 +160,7 @@ class Launch(Message):
     job: str
     attempt: str
     slot: int
-    work: MapWork | ReduceWork | PublishWork
+    work: MapWork | ReduceWork | CopyWork | PublishWork
     writes: bool  # Whether its pairs go in a part file.
 
 
@@ -159,7 +169,7 @@ class Ready(Message):
 
 
 class Execute(Message):
-    """Tasktracker to worker. `blocks` are a reduce's input, in order."""
+    """Tasktracker to worker. `blocks` are a reduce's input, or a kept output for a map, in order."""
 
     spec: JobSpec
     launch: Launch
@@ -261,7 +271,7 @@ class Serve(Message):
 
 
 class Hello(Message):
-    pass
+    """Client to any daemon: I am here."""
 
 
 class Read(Message):
@@ -295,6 +305,7 @@ class Register(Message):
     workers: int
     host: list[str]  # The names by which `HOST:/path` may mean it.
     jobs: dict[str, list[Ended]]
+    kept: list[str] | None = None  # The names of the outputs that it keeps.
 
 
 class Holding(Message):
@@ -375,6 +386,24 @@ class Seen(Message):
     round: str
 
 
+class Keep(Message):
+    """Client to jobtracker: have the result kept under this name, until `Forget`."""
+
+    job: str
+    name: str
+
+
+class Part(Record):
+    attempt: str
+    size: int
+    holders: list[str]
+
+
+class Kept(Message):
+    job: str
+    parts: list[Part]
+
+
 class Failed(Message):
     """Jobtracker to client."""
 
@@ -422,7 +451,7 @@ class Discard(Message):
 
 
 class Forget(Message):
-    """Client to jobtracker to tasktracker to worker: a cached input or a shared table was let go.
+    """Client to jobtracker to tasktracker to worker: a cached input, a table or an output was let go.
 
     Their names begin with their client's, and that name alone stands for all of them.
     """

@@ -12,7 +12,7 @@ from minihop.client.engine import Engine
 from minihop.client.result import Result
 from minihop.data.scratch import Scratch, sweep
 from minihop.errors import JobFailed
-from minihop.job import Job
+from minihop.job import Chain, Job
 from minihop.runtime.janitor import claim_scratch, socket_folder
 from minihop.runtime.link import ThreadLink
 from minihop.runtime.processes import Child
@@ -36,7 +36,7 @@ def local(workers: int | None = None, *, trackers: int = 1, memory: int = DEFAUL
         raise
 
 
-def run(job: Job, source: Any, *, workers: int | None = None, **options: Any) -> Result:
+def run(job: Job | Chain, source: Any, *, workers: int | None = None, **options: Any) -> Result:
     """Run one job on a local engine that is started and stopped for it. See `Engine.submit`."""
     with local(workers) as engine:
         return engine.run(job, source, **options)

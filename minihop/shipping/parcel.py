@@ -19,6 +19,7 @@ import cloudpickle
 from minihop.data.codec import Codec
 from minihop.errors import JobError
 from minihop.inputs.file import File
+from minihop.job import Chain
 from minihop.shipping.modules import imported_by
 
 _in_this_process: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -44,15 +45,13 @@ class Packer:
         data = self._dump(item, what, self._note, None if self.same_process else buffers)
         return self._dump(item, what, self._refer, buffers) if self.same_process else data
 
-    def pack_job(self, job: Any) -> bytes:
+    def pack_job(self, chain: Chain) -> bytes:
         """Pack the job last: with it go all the dataclasses seen so far, for decoding its values, and the
         lines of its code, for tracebacks."""
-        what = f"the job {type(job).__name__}"
-        data = self.pack((job, Codec(types := self.dataclasses())), what)
-        if types != self.dataclasses():
-            data = self.pack((job, Codec(self.dataclasses())), what)
+        jobs = [self.pack(job, f"the job {type(job).__name__}") for job in chain.jobs]
+        codec = self.pack(Codec(self.dataclasses()), "a dataclass")
         lines = {path: linecache.getlines(path) for path in self.sources if not self.same_process}
-        return pickle.dumps((data, lines))
+        return pickle.dumps((jobs, codec, lines))
 
     def dataclasses(self) -> list[type]:
         kinds = (kind for kind in self.definitions.values() if dataclasses.is_dataclass(kind))
@@ -95,10 +94,11 @@ class Packer:
         return None
 
 
-def unpack_job(data: bytes) -> tuple[Any, Codec]:
-    data, sources = pickle.loads(data)
+def unpack_job(data: bytes) -> tuple[Chain, Codec]:
+    """Each job is a fresh object of its own, even if one object was chained twice."""
+    jobs, codec, sources = pickle.loads(data)
     linecache.cache |= {path: (0, None, lines, path) for path, lines in sources.items()}
-    return pickle.loads(data)  # type: ignore[no-any-return]
+    return Chain(map(pickle.loads, jobs)), pickle.loads(codec)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

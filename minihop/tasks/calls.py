@@ -83,6 +83,13 @@ class Caller:
             yield handful
 
 
+def call_teardown(name: str, teardown: Callable[[], Any], may_emit: bool) -> Iterator[Handful]:
+    for pairs in Caller(name, teardown)([()], lambda *_: f"in {name}"):
+        if not may_emit:  # Its spills have been counted toward snapshots by now.
+            raise JobError(f"{name} returned pairs; it should yield them")
+        yield pairs
+
+
 def yielded(method: str, result: Any) -> Iterable[Any]:
     """Accept what a method returned in place of yielding: a collection of pairs, or nothing."""
     if result is None:

@@ -11,7 +11,8 @@ from minihop.errors import InputError, JobError
 from minihop.inputs.base import Batch
 from minihop.job import Job, emits_in_teardown, hook
 from minihop.tasks.buffer import Buffer, Spill
-from minihop.tasks.calls import Caller, Handful, brief, yielded
+from minihop.tasks.calls import Caller, Handful, brief, call_teardown, yielded
+from minihop.tasks.onward import Onward
 from minihop.tasks.pace import Pace
 
 # A body yields a spill, or just the bytes that it has read so far. It returns its last spill.
@@ -28,11 +29,14 @@ class Skipped(list[str]):
         return len(self) < self.allowed
 
 
-def run_map(job: Job, batches: Iterable[Batch], buffer: Buffer, pace: Pace, skipped: Skipped) -> Body:
+def run_map(
+    job: Job, batches: Iterable[Batch], onward: Onward, buffer: Buffer, pace: Pace, skipped: Skipped
+) -> Body:
     mapper = _Mapper(job, skipped)
-    may_cover = not emits_in_teardown(job)
+    may_cover = not emits_in_teardown(job) and not onward.holds_back()
     read = 0
     job.setup()
+    onward.setup()
     for batch in batches:
         mapper.begin(batch)
         start = 0
@@ -44,10 +48,13 @@ def run_map(job: Job, batches: Iterable[Batch], buffer: Buffer, pace: Pace, skip
                 yield position
             stop = len(batch) if mapper.takes_batches else pace.next_step(batch, start, read)
             buffer.begin_step()
-            yield from fill(buffer, mapper.name, mapper.map(batch, start, stop))
+            yield from fill(buffer, onward.blame(mapper.name), onward(mapper.map(batch, start, stop)))
             start = stop
         read += batch.size
-    yield from fill(buffer, "teardown", call_teardown("teardown", job.teardown, not may_cover))
+    yield from fill(
+        buffer, "teardown", onward(call_teardown("teardown", job.teardown, emits_in_teardown(job)))
+    )
+    yield from fill(buffer, "teardown", onward.finish())
     return buffer.spill(read)
 
 
@@ -56,13 +63,6 @@ def fill(buffer: Buffer, method: str, output: Iterable[Handful]) -> Iterator[Spi
         buffer.add(method, pairs)
         if buffer.is_full():  # Memory cannot wait for the end of a record.
             yield buffer.spill(None)
-
-
-def call_teardown(name: str, teardown: Callable[[], Any], may_emit: bool) -> Iterator[Handful]:
-    for pairs in Caller(name, teardown)([()], lambda *_: f"in {name}"):
-        if not may_emit:  # Its spills have been counted toward snapshots by now.
-            raise JobError(f"{name} returned pairs; it should yield them")
-        yield pairs
 
 
 class _Mapper:

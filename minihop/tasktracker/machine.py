@@ -8,11 +8,13 @@ import logging
 from collections import deque
 from dataclasses import dataclass, field
 
+from minihop.data.spool import Extent
 from minihop.protocol.machine import HOTLINE, RUNTIME, Machine, short
 from minihop.protocol.messages import (
     Blocks,
     Close,
     Complaint,
+    CopyWork,
     Credit,
     Cut,
     Data,
@@ -106,13 +108,13 @@ class TaskTracker(Machine):
             job: [flow.ended for flow in self.shuffle.flows.get(job, {}).values() if flow.ended]
             for job in (*self.jobs, *self.store.jobs)
         }
-        self.send(self.jobtracker, Register(len(self.crew.slots) - 1, self.host, jobs))
+        self.send(self.jobtracker, Register(len(self.crew.slots) - 1, self.host, jobs, list(self.store.kept)))
 
     def _from_jobtracker(self, message: Message) -> None:
         match message:
             case JobSpec(job) if job not in self.closed:
                 self.jobs[job] = _Job(message)
-                if message.partitions and (message.snapshot_step or message.snapshot_seconds):
+                if message.stages and (message.snapshot_step or message.snapshot_seconds):
                     self.crew.staff(self.crew.slots[-1])
             case JobSpec(job):  # Blocks of it have been thrown away, and the jobtracker has forgotten that.
                 self.send(self.jobtracker, Complaint(job, self.name, f"{short(self.name)} gave the job up"))
@@ -134,6 +136,8 @@ class TaskTracker(Machine):
             case Close(job):
                 self._close(job)
             case Forget() | Discard():
+                if isinstance(message, Forget):
+                    self.store.forget(message.name)
                 for slot in self.crew.slots:
                     self.crew.tell(slot, message)
 
@@ -143,14 +147,22 @@ class TaskTracker(Machine):
         if not (job := self.jobs.get(launch.job)):
             self.crew.fail(slot, "the job was closed")
             return
-        hosts = job.hosts if isinstance(work, MapWork) else []
+        stage = work.stage + 1 if isinstance(work, ReduceWork) else 0
+        pushes = isinstance(work, MapWork | ReduceWork) and stage < len(job.spec.stages)
+        hosts = job.hosts[: job.spec.stages[stage]] if pushes else []
         slot.flow = self.shuffle.open(Outflow(launch.job, launch.attempt, hosts, held=not job.spec.pipeline))
         if isinstance(work, ReduceWork):
             for source, cut in work.pulls.items():
-                if lacking := self.store.lacking(launch.job, cut, work.partition):
-                    slot.pulls[source] = Pull(launch.job, launch.attempt, work.partition, lacking)
-                    self.send(source, slot.pulls[source])
+                self._pull(slot, source, Pull(launch.job, launch.attempt, work.partition, cut))
+        elif isinstance(work, CopyWork) and work.source != self.name:
+            self._pull(slot, work.source, Pull(launch.job, launch.attempt, 0, work.cut))
         self._execute_if_fed(slot, launch)
+
+    def _pull(self, slot: Slot, source: str, pull: Pull) -> None:
+        pull.cut = self.store.lacking(pull.job, pull.cut, pull.partition)
+        if pull.cut:
+            slot.pulls[source] = pull
+            self.send(source, pull)
 
     def _note_arrival(self, source: str, push: Push) -> None:
         """A reduce need not wait for `Fed`, which on a busy link may come well after its last block."""
@@ -166,10 +178,22 @@ class TaskTracker(Machine):
             self._execute_if_fed(slot, slot.launch)
 
     def _execute_if_fed(self, slot: Slot, launch: Launch) -> None:
-        if not slot.pulls:
-            job, blocks = self.jobs[launch.job], []
-            if isinstance(work := launch.work, ReduceWork):
-                blocks = self.store.read(launch.job, job.cuts[work.round], work.partition)
+        if slot.pulls:
+            return
+        job, work = self.jobs[launch.job], launch.work
+        blocks: list[bytes | Extent] | None = []
+        if isinstance(work, CopyWork):
+            sizes = [self.store.keep(launch.job, attempt, work.name) for attempt in work.cut]
+            self.send(self.jobtracker, Delivered(launch.job, launch.attempt, None, sizes))
+            self.crew.end(slot, Ended(launch.job, launch.attempt, spills=1))
+            return
+        if isinstance(work, ReduceWork):
+            blocks = self.store.read(launch.job, job.cuts[work.round], work.partition)
+        elif isinstance(work, MapWork) and work.split.kept:
+            blocks = self.store.read_kept(*work.split.kept)
+        if blocks is None:
+            self.crew.fail(slot, "the earlier job's output was released, or its client was away for too long")
+        else:
             self.crew.execute(slot, Execute(job.spec, launch, blocks))
 
     def _close(self, job: str) -> None:

@@ -111,7 +111,9 @@ class Shuffle:
         lane, partition = self.lanes[host], pull.partition
         for attempt, spills in pull.cut.items():
             flow = self.flows[pull.job][attempt]
-            if flow.stopped or flow.hosts[partition] != host:  # Else they are there, or on their way.
+            if flow.stopped or flow.hosts[partition : partition + 1] != [
+                host
+            ]:  # Else they are there, or on their way.
                 blocks = (_Block(flow, spill, partition, True) for spill in range(spills))
                 lane.waiting += (block for block in blocks if block.size())
         lane.waiting.append(_EndOfPull(Fed(pull.job, pull.attempt), partition))

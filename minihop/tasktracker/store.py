@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from minihop.data.spool import Extent, load
 from minihop.errors import MinihopError, disk_trouble
+from minihop.protocol.machine import is_under
 from minihop.protocol.messages import Cut
 
 _BUDGET = 32 << 20
@@ -32,6 +33,7 @@ class _Output:
     blocks: defaultdict[int, dict[int, bytes | Extent]] = field(default_factory=lambda: defaultdict(dict))
     nbytes: int = 0  # In memory.
     on_disk: bool = False
+    names: int = 1  # A kept output has another, beside its job's.
 
 
 class Store:
@@ -39,14 +41,11 @@ class Store:
         self.prefix = prefix  # Of its files' paths.
         self.room = budget
         self.jobs: dict[str, dict[str, _Output]] = {}
+        self.kept: dict[str, dict[str, _Output]] = {}  # Outputs that outlast their jobs, by name.
         self.outputs_made = 0
 
     def put(self, job: str, attempt: str, spill: int, partition: int, block: bytes) -> None:
-        attempts = self.jobs.setdefault(job, {})
-        if attempt not in attempts:
-            self.outputs_made += 1
-            attempts[attempt] = _Output(f"{self.prefix}-{self.outputs_made}.spills")
-        output = attempts[attempt]
+        output = self._output(job, attempt)
         if spill in output.blocks[partition]:
             return  # It was sent again.
         if len(block) <= min(self.room, _LARGEST_IN_MEMORY):
@@ -93,9 +92,38 @@ class Store:
         outputs = self.jobs.get(job, {})
         for attempt in list(outputs) if attempts is None else attempts:
             if output := outputs.pop(attempt, None):
-                self.room += output.nbytes
-                if output.on_disk:
-                    with suppress(FileNotFoundError):
-                        os.unlink(output.path)
+                self._release(output)
         if not outputs:
             self.jobs.pop(job, None)
+
+    def keep(self, job: str, attempt: str, name: str) -> int:
+        """Give an attempt's final output a second name, and return the size of its pairs."""
+        if attempt not in (kept := self.kept.setdefault(name, {})):
+            kept[attempt] = self._output(job, attempt)
+            kept[attempt].names += 1
+        blocks = kept[attempt].blocks[0].values()
+        return sum(len(block) if isinstance(block, bytes) else block.size for block in blocks)
+
+    def read_kept(self, name: str, attempt: str) -> list[bytes | Extent] | None:
+        output = self.kept.get(name, {}).get(attempt)
+        return [block for _, block in sorted(output.blocks[0].items())] if output else None
+
+    def forget(self, owner: str) -> None:
+        for name in [name for name in self.kept if is_under(name, owner)]:
+            for output in self.kept.pop(name).values():
+                self._release(output)
+
+    def _output(self, job: str, attempt: str) -> _Output:
+        attempts = self.jobs.setdefault(job, {})
+        if attempt not in attempts:
+            self.outputs_made += 1
+            attempts[attempt] = _Output(f"{self.prefix}-{self.outputs_made}.spills")
+        return attempts[attempt]
+
+    def _release(self, output: _Output) -> None:
+        output.names -= 1
+        if not output.names:
+            self.room += output.nbytes
+            if output.on_disk:
+                with suppress(FileNotFoundError):
+                    os.unlink(output.path)

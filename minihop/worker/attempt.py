@@ -5,6 +5,7 @@ The rule: each attempt gets a fresh job object, and a part file under its own na
 
 import math
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import BinaryIO, NamedTuple
@@ -12,11 +13,12 @@ from typing import BinaryIO, NamedTuple
 from minihop.data.spool import load
 from minihop.inputs.base import Batch
 from minihop.job import Context, hook
-from minihop.protocol.messages import Execute, MapWork, PublishWork, ReduceWork, Split
+from minihop.protocol.messages import CopyWork, Execute, MapWork, PublishWork, ReduceWork, Split
 from minihop.shipping.parcel import unpack_job
 from minihop.tasks.buffer import Buffer, CombiningBuffer, Spill
 from minihop.tasks.cache import BatchCache
 from minihop.tasks.map_task import Body, Skipped, run_map
+from minihop.tasks.onward import Onward
 from minihop.tasks.pace import Pace
 from minihop.tasks.reduce_task import run_reduce
 from minihop.tasks.sorter import Sorter
@@ -33,12 +35,15 @@ class Means(NamedTuple):
 
 class AttemptBody:
     def __init__(self, task: Execute, means: Means) -> None:
-        self.context = Context()
+        self.contexts: list[Context] = []  # Of each job that has a part in the attempt.
         self.skipped = Skipped(task.spec.skip_bad)
         self.steps = self._steps(task, means)
 
     def counters(self) -> dict[str, int]:
-        return {str(name): total for name, total in self.context.counters.items()}
+        totals: Counter[str] = Counter()
+        for context in self.contexts:
+            totals.update({str(name): total for name, total in list(context.counters.items())})
+        return dict(totals)
 
     def _steps(self, task: Execute, means: Means) -> Body:
         output, launch = task.spec.output, task.launch
@@ -46,38 +51,56 @@ class AttemptBody:
             assert output
             output.publish(launch.work.parts)
             return Spill([], None)
+        assert not isinstance(launch.work, CopyWork)
         if not (output and launch.writes):
             return (yield from self._compute(task, launch.work, means, task.spec.text and launch.writes))
         with output.part(launch.attempt) as part:
             return (yield from _divert_text(self._compute(task, launch.work, means, True), part))
 
     def _compute(self, task: Execute, work: MapWork | ReduceWork, means: Means, text: bool) -> Body:
+        """A task maps the input or reduces one job's partition, and goes on through each later job's mapper
+        as far as the next shuffle."""
         spec, budget = task.spec, means.budget
-        job, codec = unpack_job(spec.code)
-        job.context = self.context
-        if isinstance(work, ReduceWork):
-            self.context.partition = work.partition
-            buffer = Buffer(job, codec, budget, 0, text)
-            return run_reduce(job, map(load, task.blocks), Sorter(job, codec, budget), buffer)
-        self.context.input, self.context.position = work.split.input, work.split.position
-        if spec.partitions and hook(job, "combiner"):
-            buffer = CombiningBuffer(job, codec, budget, spec.partitions)
+        chain, codec = unpack_job(spec.code)
+        shuffles, stage = chain.shuffles(), work.stage + 1 if isinstance(work, ReduceWork) else 0
+        partitions = spec.stages[stage] if stage < len(shuffles) else 0
+        jobs = chain.jobs[shuffles[stage - 1] if stage else 0 : shuffles[stage] + 1 if partitions else None]
+        for job in jobs:
+            job.context = Context()
+            self.contexts.append(job.context)
+        budget //= 2 if stage and partitions else 1  # It sorts and combines at once.
+        if partitions and hook(jobs[-1], "combiner"):
+            buffer: Buffer = CombiningBuffer(jobs[-1], codec, budget, partitions)
         else:
-            buffer = Buffer(job, codec, budget, spec.partitions, text)
+            buffer = Buffer(jobs[-1], codec, budget, partitions, text)
+        job, onward = jobs[0], Onward(jobs[1:])
+        if isinstance(work, ReduceWork):
+            job.context.partition = work.partition
+            self._locate(None, work.partition, self.contexts[1:])
+            return run_reduce(job, map(load, task.blocks), Sorter(job, codec, budget), onward, buffer)
+        job.context.input = work.split.input
+        self._locate(None, work.split.position, self.contexts)
         # Spills come twice as often as snapshots, so that each finds something new.
         every = work.spill_every or math.inf, (spec.snapshot_seconds or math.inf) / 2
         pace = Pace(means.clock, means.lagging, *every)
-        return run_map(job, self._batches(work.split, means.cache), buffer, pace, self.skipped)
+        return run_map(job, self._batches(task, work.split, means.cache), onward, buffer, pace, self.skipped)
 
-    def _batches(self, split: Split, cache: BatchCache) -> Iterator[Batch]:
+    def _batches(self, task: Execute, split: Split, cache: BatchCache) -> Iterator[Batch]:
         for index, piece in enumerate(pickle.loads(split.pieces)):
-            self.context.path, self.context.position = piece.path, split.position + index
+            self._locate(piece.path, split.position + index, self.contexts)
+            if split.kept:
+                piece.blocks = map(load, task.blocks)
             if split.cache:
                 yield from cache.batches(
                     split.cache, split.cache_position + index, piece, self.skipped.allowed
                 )
             else:
                 yield from piece.batches(self.skipped.allowed)
+
+    @staticmethod
+    def _locate(path: str | None, position: int, contexts: list[Context]) -> None:
+        for context in contexts:
+            context.path, context.position = path, position
 
 
 def _divert_text(body: Body, part: BinaryIO) -> Body:

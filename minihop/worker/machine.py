@@ -100,7 +100,7 @@ class Worker(Machine):
         """For another thread, during a long step: a report, and something that changes if work is done."""
         if not (running := self.running):
             return None
-        counted = sum(list(running.body.context.counters.values()))
+        counted = running.body.counters()
         signs = Caller.position, Caller.position(), Spool.reads, counted
         return Working(running.job, running.attempt, running.read, ""), signs
 

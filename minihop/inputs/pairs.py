@@ -1,0 +1,33 @@
+"""An earlier job's blocks of pairs, read as records."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from minihop.data.codec import Codec
+from minihop.inputs.base import Batch, Piece
+from minihop.inputs.items import Objects
+
+
+@dataclass(eq=False, repr=False)
+class PairBlocks(Piece):
+    """One partition of a kept output. The tasktracker that has it hands the worker its `blocks`."""
+
+    codec: Codec
+    size: int
+    owners: tuple[str, ...]
+    kept: tuple[str, str] | None
+    blocks: Iterable[bytes] = ()
+
+    def batches(self, tolerate: int) -> Iterator[Batch]:
+        return (pair_batch(block, self.codec) for block in self.blocks)
+
+
+class _Pairs(Objects):
+    def data(self) -> list[Any]:
+        return list(zip(self.keys, self.values, strict=True))
+
+
+def pair_batch(block: bytes, codec: Codec) -> Batch:
+    keys, values = codec.decode(block)
+    return _Pairs(keys, values, len(block), "an earlier job's output, key")
