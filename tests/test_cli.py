@@ -95,7 +95,9 @@ class Typed(minihop.Job):
     def __init__(self, code: str, name: "str", count: int):
         self.given = code, name, count
 """)
-    (job,) = load_job("typed.py", ["code=404", "name=1e3", "count=2", "host=True", "port=80", "codes=['1']"]).jobs
+    (job,) = load_job(
+        "typed.py", ["code=404", "name=1e3", "count=2", "host=True", "port=80", "codes=['1']"]
+    ).jobs
     assert (*job.given, job.host, job.port, job.codes) == ("404", "1e3", 2, "True", "80", ["1"])
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -321,6 +322,62 @@ def test_a_lost_owner_fails_the_job_by_name(daemons, tmp_path):
         with pytest.raises(minihop.InputError, match="a was lost, and its files would be left out"):
             engine.submit(WordCount(), minihop.text(f"*:{path}"))
     assert not (tmp_path / "in-b").exists()
+
+
+def test_a_host_that_left_is_not_left_out_of_a_star_unnoticed_even_after_a_restart(daemons, tmp_path):
+    (path := tmp_path / "in.txt").write_text("word")
+    daemons.trackers["b"].terminate()
+    daemons.trackers["b"].wait()
+    kill_tree(daemons.jobtracker)
+    daemons.start_jobtracker()
+    with daemons.connect() as engine:
+        until(lambda: engine.status()["trackers"])
+        with pytest.raises(minihop.InputError, match="minihop status --forget b"):
+            engine.submit(WordCount(), minihop.text(f"*:{path}"))
+        assert as_json(daemons, "status", "--forget", "b")["lost"] == []
+        assert dict(engine.run(WordCount(), minihop.text(f"*:{path}"))) == {"word": 1}
+
+
+def test_a_restart_listens_where_it_did_and_a_copied_file_is_not_taken_over(tmp_path):
+    with Daemons() as daemons:
+        kill_tree(daemons.start_jobtracker("--bind", "127.0.0.2"))
+        before = daemons.file.read_text()
+        daemons.start_jobtracker()
+        assert daemons.file.read_text() == before and "127.0.0.2" in before
+    (tmp_path / "connection.json").write_text(before)
+    assert "another jobtracker's" in command("jobtracker", cwd=tmp_path, status=1).stderr
+
+
+def test_counters_may_pass_64_bits(lasting):
+    class Sums(minihop.Job):
+        def mapper(self, index, number):
+            self.context.count("sum", number)
+
+    with lasting.connect() as engine:
+        assert engine.run(Sums(), [2**63 - 1] * 3).counters == {"sum": 3 * (2**63 - 1)}
+        assert engine.jobs()[-1]["counters"] == {"sum": 3 * (2**63 - 1)}
+        with pytest.raises(minihop.JobFailed, match="past 256 bits"):
+            engine.run(Sums(), [10**100])
+
+
+def test_a_stopped_client_does_not_keep_others_waiting(stuck_command):
+    daemons, client = stuck_command
+    client.suspend()
+    with daemons.connect() as engine:
+        assert dict(engine.run(WordCount(), LINES)) == COUNTS
+        client.resume()
+        until(lambda: engine.jobs()[0]["running"])
+    client.send_signal(signal.SIGINT)
+    client.communicate()
+
+
+def test_a_tasktracker_whose_scratch_is_removed_says_so_and_exits(daemons):
+    tracker = daemons.trackers["a"]
+    shutil.rmtree(next((daemons.folder / "a").glob("minihop-*")))
+    signal_all(until(lambda: workers_of(tracker)), signal.SIGKILL)
+    with daemons.connect() as engine:
+        until(lambda: dict(engine.run(WordCount(), LINES)) == COUNTS and tracker.poll())
+    assert "--scratch" in daemons.log("a")
 
 
 def test_a_frozen_worker_is_replaced(daemons, tmp_path):

@@ -13,12 +13,14 @@ from minihop.protocol.messages import JobSpec, Submit
 from minihop.runtime.connection import Connection
 
 JOURNAL_1 = """
-    create table jobs (id text primary key, summary text not null);
+    create table jobs (id text primary key, summary text not null, notable int default 0);
+    create table facts (name text primary key, value text);
     create table unfinished (
         job text primary key references jobs, client text, build text, submit blob, restarts int, parts text
     );
     create table logs (job text references jobs on delete cascade, line text);
-    insert into jobs values ('old', '{"id": "old", "state": "succeeded"}'), ('open', '{"id": "open"}');
+    insert into jobs values ('old', '{"id": "old", "state": "succeeded"}', 0), ('open', '{"id": "open"}', 0);
+    insert into facts values ('hosts', '["alpha"]');
     insert into unfinished values ('open', 'client', 'minihop 0.0 on Python 3.11', x'c1', 0, 'null');
     insert into logs values ('old', '["map-0.0", "printed"]');
     pragma user_version = 1;
@@ -34,7 +36,7 @@ def journal_of(tmp_path, script):
 
 def test_a_journal_of_format_1_opens_and_says_why_another_builds_job_cannot_go_on(tmp_path):
     journal = journal_of(tmp_path, JOURNAL_1)
-    assert journal.recover() == []
+    assert journal.recover() == [] and journal.recall("hosts") == ["alpha"]
     old, unfinished = journal.summaries()
     assert old["state"] == "succeeded" and journal.logs("old") == [["map-0.0", "printed"]]
     assert unfinished["state"] == "failed" and "minihop 0.0 on" in unfinished["error"]
@@ -54,14 +56,14 @@ def test_a_later_or_damaged_journal_is_refused_and_left_as_it_is(tmp_path):
     assert path.read_text() == "not a database\n" * 100
 
 
-def test_history_is_bounded_and_keeps_every_unfinished_job(monkeypatch):
+def test_history_is_bounded_and_keeps_unfinished_and_notable_jobs(monkeypatch):
     monkeypatch.setattr(sqlite, "_JOBS_KEPT", 3)
     journal = SqliteJournal(":memory:")
     for job in "abcdefg":
         journal.begin("client", Submit(JobSpec(job, "Job", "user", 0.0, b"", [], [1]), []), {"id": job})
         journal.log(job, [("map-0.0", "printed")])
         if job != "a":
-            journal.end(job, {"id": job})
-    assert [summary["id"] for summary in journal.summaries()] == list("aefg")
+            journal.end(job, {"id": job, "state": "succeeded", "detached": job == "c", "seconds": 1})
+    assert [summary["id"] for summary in journal.summaries()] == list("acefg")
     assert journal.logs("b") == []
     assert [(job.submit.spec.job, job.restarts) for job in journal.recover()] == [("a", 1)]

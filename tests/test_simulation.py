@@ -120,9 +120,10 @@ def test_two_users_get_equal_shares_however_many_jobs_each_has(world, monkeypatc
     assert abs(held["many"] - held["one"]) <= 2 <= held["one"] - 1
 
 
-def test_a_job_whose_client_is_gone_is_cancelled(world):
+@pytest.mark.parametrize("step", [5, 0.1], ids=["while it runs", "with its result unfetched"])
+def test_a_job_whose_client_is_gone_is_cancelled(world, step):
     for worker in world.workers():
-        world.processes[worker].step = 5
+        world.processes[worker].step = step
     run = submit(world)
     until(world, lambda: events(run, "launched"))
     world.kill(CLIENT)

@@ -19,9 +19,12 @@ _job_argument = click.argument("job", metavar="JOB_ID")
 @click.command()
 @connect_option
 @_json_option
-def status(connection: str, as_json: bool) -> None:
+@click.option("--forget", metavar="HOST", help="First, stop waiting for a lost host, or for all with '*'.")
+def status(connection: str, as_json: bool, forget: str | None) -> None:
     """Show an engine's tasktrackers."""
     with minihop.connect(connection) as engine:
+        if forget:
+            engine.forget(forget)
         found = engine.status()
     if as_json:
         click.echo(json.dumps(found))

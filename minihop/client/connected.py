@@ -13,6 +13,10 @@ from minihop.protocol.messages import Attach
 class ConnectedEngine(Engine):
     """What `minihop.connect` returns. It can also see and stop the jobs of other clients."""
 
+    def forget(self, host: str) -> None:
+        """Stop waiting for a lost host, or for all with "*", so that `*:/path` does without it."""
+        self._ask("forget", host)
+
     def jobs(self) -> list[dict[str, Any]]:
         """Describe the jobs that are running, and the last thousand, oldest first."""
         return self._ask("jobs")  # type: ignore[no-any-return]

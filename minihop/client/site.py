@@ -33,7 +33,7 @@ class EngineSite:
         if lost := [name for name in status["lost"] if host in ("*", name)]:
             raise InputError(
                 f"{lost[0]} was lost, and its files would be left out; start its tasktracker again, "
-                "or name the other hosts one by one"
+                f"or do without it: minihop status --forget {lost[0]}"
             )
         found = [tracker for tracker in trackers if host in ("*", tracker["host"], *tracker["aliases"])]
         if not found:

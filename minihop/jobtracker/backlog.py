@@ -22,6 +22,7 @@ class Backlog:
         self.splits = splits
         self.placement = placement
         self.roster = roster
+        self.paused = False  # While the client cannot serve the maps their files.
         self.refill([])
 
     def refill(self, tasks: Iterable[Task]) -> None:
@@ -37,7 +38,7 @@ class Backlog:
             self.put(task)
 
     def __bool__(self) -> bool:
-        return bool(self.maps or self.snapshots or self.reduces or self.odd or self.late)
+        return not self.paused and bool(self.maps or self.snapshots or self.reduces or self.odd or self.late)
 
     def put(self, task: Task) -> None:
         self.stirred = True

@@ -34,6 +34,12 @@ class Journal:
     def end(self, job: str, summary: Summary) -> None:
         pass
 
+    def remember(self, name: str, value: Any) -> None:
+        """Keep a fact about the engine itself."""
+
+    def recall(self, name: str) -> Any:
+        return None
+
     def summaries(self, job: str | None = None) -> list[Summary]:
         return []
 

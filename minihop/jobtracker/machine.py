@@ -30,6 +30,7 @@ from minihop.protocol.messages import (
     Keep,
     Lost,
     Message,
+    Paused,
     Register,
     Report,
     Seen,
@@ -54,7 +55,7 @@ class JobTracker(Machine):
         self.quorum = quorum  # Nothing is launched or answered until this many tasktrackers have come.
         self.journal = journal or Journal()
         self.placement = Placement(fixed=quorum > 0)
-        self.records = Records(heartbeat)
+        self.records = Records(heartbeat, self.journal)
         self.jobs: dict[str, Schedule] = {}
         self.questions: list[tuple[str, Ask]] = []
         self.freed = False  # Whether a slot has come free since the last were offered.
@@ -97,6 +98,10 @@ class JobTracker(Machine):
                 self._reclaim(sender, job, [])
             case Lost(peer, silent) if sender == RUNTIME:
                 self._lose(peer, silent)
+            case Paused(client, paused) if sender == RUNTIME:
+                for schedule in self.jobs.values():
+                    if schedule.story.client == client:
+                        schedule.pause(paused)
         self._proceed()
 
     def wake_at(self) -> float:
@@ -182,12 +187,10 @@ class JobTracker(Machine):
             self.send(tracker, Close(job))
 
     def _lose(self, peer: str, silent: bool) -> None:
-        if offer := self.placement.trackers.get(peer):
+        if peer in self.placement.trackers:
             why = "it fell silent" if silent else "it left"
             logger.warning("%s is gone: %s", short(peer), why)
             self.placement.remove_tracker(peer)
-            if silent:
-                self.records.lost(offer.host[0], self.now)
             for schedule in self.jobs.values():
                 schedule.lose(peer, why)
             return

@@ -15,8 +15,12 @@ from minihop.version import BUILD
 def answer(
     ask: Ask, jobs: dict[str, Schedule], placement: Placement, journal: Journal, records: Records, now: float
 ) -> Told:
-    if ask.topic == "status":
+    if ask.topic == "forget":
+        records.forget_hosts([host for host in _missing(placement, records) if ask.job in ("*", host)])
+    if ask.topic in ("status", "forget"):
         return Told(ask.ticket, _status(jobs, placement, records, now))
+    if ask.job and not ask.job.isascii():
+        return Told(ask.ticket, None, f"{ask.job!a} is not a job's id")
     summaries = {summary["id"]: summary for summary in journal.summaries(ask.job)}
     summaries |= {job: schedule.summary() for job, schedule in jobs.items() if ask.job in (None, job)}
     if ask.topic == "jobs":
@@ -31,6 +35,11 @@ def answer(
     if ask.topic == "cancel" and schedule and not schedule.outcome:
         schedule.fail("it was cancelled with `minihop cancel`", "cancelled")
     return Told(ask.ticket, schedule.summary() if schedule else summaries[ask.job])
+
+
+def _missing(placement: Placement, records: Records) -> list[str]:
+    present = {offer.host[0] for offer in placement.trackers.values()}
+    return [host for host in records.hosts if host not in present]
 
 
 def _status(jobs: dict[str, Schedule], placement: Placement, records: Records, now: float) -> dict[str, Any]:
@@ -50,12 +59,10 @@ def _status(jobs: dict[str, Schedule], placement: Placement, records: Records, n
         }
         for tracker, offer in placement.trackers.items()
     ]
-    hosts = {tracker["host"] for tracker in trackers}
-    lost = [host for host in records.missing(now) if host not in hosts]
     return {
         "version": BUILD,
         "workers": placement.workers,
         "jobs": len(jobs),
         "trackers": trackers,
-        "lost": lost,
+        "lost": _missing(placement, records),
     }

@@ -4,17 +4,20 @@ The rule: a tasktracker is set aside for one client only, since what it lacks ma
 """
 
 import math
+from collections.abc import Collection
+
+from minihop.jobtracker.journal import Journal
 
 _ASIDE_FOR = 600  # Heartbeats.
 _KEPT_FOR = 60  # A missing client's caches and outputs.
-_MISSED_FOR = 3600
 
 
 class Records:
-    def __init__(self, heartbeat: float) -> None:
+    def __init__(self, heartbeat: float, journal: Journal) -> None:
+        self.journal = journal
         self.heartbeat = heartbeat
         self._aside: dict[tuple[str, str], tuple[float, str]] = {}  # By client and tracker: when, and why.
-        self._lost: dict[str, float] = {}  # By host.
+        self.hosts: list[str] = journal.recall("hosts") or []  # `*:/path` must not leave one out unnoticed.
         self._clients: set[str] = set()  # Those that we are in touch with.
         self._absent: dict[str, float] = {}  # Other clients, with the time at which to give each up.
 
@@ -49,12 +52,11 @@ class Records:
         self._aside = {key: entry for key, entry in self._aside.items() if entry[0] > since}
         return {tracker: why for (whose, tracker), (_, why) in self._aside.items() if client in (None, whose)}
 
-    def lost(self, host: str, now: float) -> None:
-        self._lost[host] = now
-
     def joined(self, host: str) -> None:
-        self._lost.pop(host, None)
+        if host not in self.hosts:
+            self.hosts.append(host)
+            self.journal.remember("hosts", self.hosts)
 
-    def missing(self, now: float) -> list[str]:
-        self._lost = {host: at for host, at in self._lost.items() if now - at < _MISSED_FOR * self.heartbeat}
-        return list(self._lost)
+    def forget_hosts(self, hosts: Collection[str]) -> None:
+        self.hosts = [host for host in self.hosts if host not in hosts]
+        self.journal.remember("hosts", self.hosts)

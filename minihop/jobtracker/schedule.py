@@ -132,7 +132,9 @@ class Schedule:
 
     def _refill(self) -> None:
         reduces = self.ledger.last_round.tasks if self.ledger.last_round else []
-        self.backlog.refill([*self.ledger.maps, *reduces, *[self.publishing] * (self.parts is not None)])
+        self.backlog.refill(
+            [*self.ledger.maps, *reduces, *self.ledger.copies, *[self.publishing] * (self.parts is not None)]
+        )
 
     # ---- Hearing from attempts
 
@@ -256,7 +258,18 @@ class Schedule:
     def detach(self) -> None:
         self.story.client, self.story.alone_since = None, self.jobtracker.now
         self.answered = False  # The next client is told again.
+        self.pause(False)
         self._end_snapshot()
+
+    def pause(self, paused: bool) -> None:
+        """Tasks that wait for a stopped client's files must not hold slots that others could use."""
+        if self.spec.server and paused != self.backlog.paused:
+            self.backlog.paused = paused
+            self._end_snapshot()
+            for attempt in list(self.ledger.running.values()):
+                if attempt.task.kind == "map":
+                    self._stop(attempt)
+            self._refill()
 
     def seen(self, seen: Seen) -> None:
         if self.snapshot and self.snapshot.name == seen.round:
@@ -294,7 +307,7 @@ class Schedule:
             self.story.add("waiting")
         if owners := self.roster.missing_owners(_RETURN_PATIENCE * self.heartbeat):
             who = " and ".join(map(short, owners)) + (" were" if owners[1:] else " was")
-            self.fail(f"{who} lost, and part of the input lies nowhere else")
+            self.fail(f"{who} lost, and part of the input lies nowhere else; submit the job again")
         elif self.roster.aside and self.beats_unstaffed > _RETURN_PATIENCE:
             self.beats_unstaffed = 0
             if not self.roster.pardon():
@@ -302,6 +315,9 @@ class Schedule:
         elif self.beats_unstaffed > _TRACKER_PATIENCE:
             self.fail("there is no tasktracker to run it; start one with `minihop tasktracker`")
         elif orphaned and self._beats_since(self.story.alone_since) > _CLIENT_PATIENCE:
+            self.answered = (
+                False  # Nobody has the result, and part files that the client writes are not there.
+            )
             self.close("its client is gone")
 
     def _beats_since(self, time: float) -> float:

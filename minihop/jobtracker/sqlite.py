@@ -20,12 +20,15 @@ from minihop.version import BUILD
 logger = logging.getLogger("minihop")
 
 FORMAT = 1
-_JOBS_KEPT = 1000  # Of those that have ended.
+# Of those that have ended, and as many again of the notable ones, which an algorithm's steps would crowd out.
+_JOBS_KEPT = 1000
+_NOTABLE_SECONDS = 60
 _SCHEMA = f"""
     pragma journal_mode = wal;
     pragma synchronous = full;
     pragma foreign_keys = on;
-    create table if not exists jobs (id text primary key, summary text not null);
+    create table if not exists jobs (id text primary key, summary text not null, notable int default 0);
+    create table if not exists facts (name text primary key, value text);
     create table if not exists unfinished (
         job text primary key references jobs, client text, build text, submit blob, restarts int, parts text
     );
@@ -45,9 +48,7 @@ class SqliteJournal(Journal):
                 raise MinihopError(f"{path} has format {found}, from a later minihop; upgrade this one")
             self.database.executescript(_SCHEMA)
         except sqlite3.Error as error:
-            raise MinihopError(
-                f"{path} is no usable journal ({error}); move it away to start afresh"
-            ) from None
+            raise MinihopError(f"{path} is no usable journal ({error}); use another --state") from None
 
     def recover(self) -> list[Unfinished]:
         self._write(("update unfinished set restarts = restarts + 1", [()]))
@@ -67,7 +68,7 @@ class SqliteJournal(Journal):
     def begin(self, client: str, submit: Submit, summary: Summary) -> None:
         job = submit.spec.job
         self._write(
-            ("insert into jobs values (?, ?)", [(job, json.dumps(summary))]),
+            ("insert into jobs values (?, ?, 0)", [(job, json.dumps(summary))]),
             (
                 "insert into unfinished values (?, ?, ?, ?, 0, 'null')",
                 [(job, client, BUILD, wire.encode([submit]))],
@@ -83,13 +84,32 @@ class SqliteJournal(Journal):
                 self._write(("insert into logs values (?, ?)", [(job, json.dumps(line)) for line in lines]))
 
     def end(self, job: str, summary: Summary) -> None:
-        old = "rowid <= (select max(rowid) from jobs) - ? and id not in (select job from unfinished)"
+        notable = (
+            summary["state"] != "succeeded" or summary["detached"] or summary["seconds"] > _NOTABLE_SECONDS
+        )
+        old = "select rowid from jobs where notable = ? and id not in (select job from unfinished)"
         with suppress(OSError):
             self._write(
                 ("delete from unfinished where job = ?", [(job,)]),
-                ("update jobs set summary = ? where id = ?", [(json.dumps(summary), job)]),
-                (f"delete from jobs where {old}", [(_JOBS_KEPT,)]),
+                (
+                    "update jobs set summary = ?, notable = ? where id = ?",
+                    [(json.dumps(summary), notable, job)],
+                ),
+                (
+                    f"delete from jobs where rowid in ({old} order by rowid desc limit -1 offset ?)",
+                    [(notable, _JOBS_KEPT)],
+                ),
             )
+
+    def remember(self, name: str, value: Any) -> None:
+        with suppress(OSError):
+            self._write(("replace into facts values (?, ?)", [(name, json.dumps(value))]))
+
+    def recall(self, name: str) -> Any:
+        return next(
+            (json.loads(value) for (value,) in self._rows("select value from facts where name = ?", name)),
+            None,
+        )
 
     def summaries(self, job: str | None = None) -> list[Summary]:
         query = "select summary from jobs " + ("order by rowid" if job is None else "where id = ?")

@@ -55,6 +55,13 @@ class Lost(Message):
     refusal: str | None = None  # Why another session would be no use.
 
 
+class Paused(Message):
+    """A client is connected and has long been silent, as after Ctrl-Z. Or it has spoken again."""
+
+    peer: str
+    paused: bool
+
+
 # ---- A job is submitted
 
 

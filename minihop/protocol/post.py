@@ -12,7 +12,7 @@ import msgpack
 
 from minihop.protocol import wire
 from minihop.protocol.machine import JOBTRACKER, RUNTIME, Machine, Mail, is_under, short
-from minihop.protocol.messages import Lost
+from minihop.protocol.messages import Lost, Paused
 from minihop.protocol.session import Packet, Session
 from minihop.version import BUILD
 
@@ -45,8 +45,16 @@ class Post:
                 self.nearby.append((to, message))
             else:
                 batches[to].append(message)
+        broken = []
         for to, batch in batches.items():
-            self._emit(to, self._session(to).send(wire.encode(batch)))
+            session = self._session(to)
+            try:
+                self._emit(to, session.send(wire.encode(batch)))
+            except (TypeError, ValueError):
+                logger.exception("dropped %s over a message that cannot be encoded", short(to))
+                broken.append(to)
+        for peer in broken:
+            self._end(peer)
 
     def receive(self, sender: str, frame: bytes) -> None:
         if self._is_near(sender):
@@ -68,15 +76,18 @@ class Post:
         for peer, session in list(self.sessions.items()):
             session.silence += 1
             vital = JOBTRACKER in (self.id, session.peer)
-            if session.silence > (JOBTRACKER_PATIENCE if vital else PEER_PATIENCE):
+            connected, session.connected = session.connected, False
+            if session.silence > (JOBTRACKER_PATIENCE if vital else PEER_PATIENCE) and not connected:
                 self._end(peer, silent=True)
-            else:
-                self._emit(peer, [session.heartbeat()])
+                continue
+            self._emit(peer, [session.heartbeat()])
+            if session.silence == PEER_PATIENCE + 1:
+                self.machine.receive(RUNTIME, Paused(peer, True))
 
     def vouch_for(self, peer: str) -> None:
-        """Take the peer for alive, on other grounds than hearing from it."""
+        """Note that the peer's connection is alive. If it is silent all the same, it is only paused."""
         if peer in self.sessions:
-            self.sessions[peer].silence = 0
+            self.sessions[peer].connected = True
 
     def say_goodbye(self) -> None:
         self.collect()
@@ -95,7 +106,10 @@ class Post:
         if packet.yours not in (0, session.mine if session else 0):
             self._emit(sender, [Packet(short(sender), 0, packet.mine)])
             return
-        data, answers = self._session(sender).receive(packet)
+        session = self._session(sender)
+        if session.silence > PEER_PATIENCE:
+            self.machine.receive(RUNTIME, Paused(sender, False))
+        data, answers = session.receive(packet)
         self._emit(sender, answers)
         for message in wire.decode_checked(data) if data else ():
             self.machine.receive(sender, message)

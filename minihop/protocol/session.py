@@ -32,6 +32,7 @@ class Session:
         self.peer = peer
         self.mine, self.theirs = token, 0
         self.silence = 0  # In heartbeats of our own, so that our being stopped is not held against the peer.
+        self.connected = False  # Whether the runtime has vouched for the peer since the last heartbeat.
         self.unconfirmed: deque[tuple[int, bool, bytes]] = deque()
         self.sent = self.received = self.lap = 0
         self.missed = -1

@@ -16,11 +16,12 @@ from minihop.protocol import messages
 from minihop.protocol.messages import Cut, Message
 
 _TYPE = 0  # The key of a map's type. The keys of all other maps are strings.
-_TYPES = {
+_TYPES: dict[str, Callable[..., Any]] = {
     name: kind
     for name, kind in vars(messages).items()
     if isinstance(kind, type) and dataclasses.is_dataclass(kind)
 }
+_TYPES["int"] = lambda digits: int(digits, 16)
 
 
 def encode(batch: list[Message]) -> bytes:
@@ -52,6 +53,8 @@ def unpack_cut(packed: bytes) -> Cut:
 
 
 def _flatten(item: Any) -> dict[Any, Any]:
+    if isinstance(item, int):  # Past 64 bits, as a counter may be.
+        return {_TYPE: "int", "digits": hex(item)}
     return {_TYPE: type(item).__name__, **vars(item)}
 
 

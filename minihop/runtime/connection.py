@@ -38,15 +38,26 @@ class Connection:
                 raise MinihopError(f"{path} has format {found}, from a later minihop; upgrade this one")
             connection = cls(**fields | {"secret_key": fields["secret_key"]})
             connection.network()
-            if not (connection.addresses() and 0 < connection.port < 65536 and connection.heartbeat > 0):
-                raise ValueError("it has no address")
+            connection._check()
         except FileNotFoundError:
             raise FileNotFoundError(f"the connection file {path} does not exist; {remedy}") from None
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zmq.ZMQError) as error:
-            raise MinihopError(f"{path} is not a connection file ({error!r:.100}); {remedy}") from None
+            raise MinihopError(f"{path} is not a connection file ({error!s:.100}); {remedy}") from None
         if mode & 0o077:
             logger.warning("others can read %s, and so run code as you; run: chmod 600 %s", path, path)
         return connection
+
+    def _check(self) -> None:
+        fits = {
+            "hosts": type(self.hosts) is list
+            and self.hosts
+            and all(type(host) is str for host in self.hosts),
+            "port": type(self.port) is int and 0 < self.port < 65536,
+            "heartbeat": type(self.heartbeat) in (int, float) and 0.01 <= self.heartbeat <= 3600,
+        }
+        for name, fit in fits.items():
+            if not fit:
+                raise ValueError(f"{name} is {getattr(self, name)!r}")
 
     def write(self, path: str) -> None:
         """It appears whole, so its being there says that the jobtracker is ready."""

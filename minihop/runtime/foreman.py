@@ -29,7 +29,7 @@ class Foreman:
         scratch: str,
         host: list[str],
     ) -> None:
-        sockets.bind(ipc)
+        self.door = sockets.bind(ipc).removeprefix("ipc://")
         self.settings = {"tracker": f"{short(name)}@{ipc}", "memory": memory, "scratch": scratch}
         self.settings["remote"] = sockets.network is not None
         self.children: dict[str, Child] = {}
@@ -48,6 +48,10 @@ class Foreman:
 
     def _obey(self, message: Message) -> None:
         match message:
+            case StartWorker() if not os.path.exists(self.door):
+                raise MinihopError(
+                    f"{self.door} was removed; start again, with a --scratch that nothing cleans"
+                )
             case StartWorker(worker):
                 try:
                     self.children[worker] = Child(
@@ -60,7 +64,9 @@ class Foreman:
             case Lost(refusal=str(refusal)):
                 raise MinihopError(refusal)
             case Lost():
-                logger.warning("lost touch with the jobtracker, and trying again")
+                logger.warning(
+                    "lost touch with the jobtracker, and trying again. If it has a new key, start me again"
+                )
 
     def _died(self, worker: str, how: str) -> None:
         def bury() -> None:

@@ -41,13 +41,21 @@ def serve_jobtracker(state: str, bind: str = "", advertise: str = "", heartbeat:
         except BlockingIOError:
             raise MinihopError(f"a jobtracker is already running on {state}; give this one another") from None
         path = os.path.join(state, "connection.json")
+        journal_path = os.path.join(state, "journal.sqlite")
+        if os.path.exists(path) and not os.path.exists(journal_path):
+            raise MinihopError(
+                f"{path} is another jobtracker's, and would be lost; name another --state folder"
+            )
         connection = Connection.read(path) if os.path.exists(path) else Connection([], 0)
         connection = replace(connection, heartbeat=heartbeat or connection.heartbeat)
-        journal = SqliteJournal(os.path.join(state, "journal.sqlite"))
+        journal = SqliteJournal(journal_path)
+        if not bind and not advertise:
+            bind, advertise = journal.recall("listening") or ("", "")
         host, port = addresses.parse(bind)
         host, sockets = addresses.to_bind(host or "127.0.0.1"), Sockets(connection.network())
         port = _listen(sockets, host, port or connection.port)
         told_host, told_port = addresses.parse(advertise)
+        journal.remember("listening", [bind, advertise])
         hosts = [told_host] if told_host else addresses.own() if host == addresses.EVERYWHERE else [host]
         machine = JobTracker(JOBTRACKER, connection.heartbeat, journal=journal, now=time.monotonic())
         loop = Loop(machine, sockets)

@@ -11,7 +11,9 @@ from minihop.protocol.machine import RUNTIME, Machine, short
 from minihop.protocol.messages import Ended, Execute, KillWorker, Launch, Message, Pull, StartWorker, Stop
 from minihop.tasktracker.shuffle import Outflow
 
+_START_WITHIN = 120  # Seconds.
 _GRACE = 0.5  # Seconds for a worker to drop an attempt. Killing it loses its cache.
+_UNREADY = " before it was ready; the tasktracker's standard error may say why"
 
 
 @dataclass(eq=False, repr=False)
@@ -73,8 +75,9 @@ class Crew:
 
     def reprieve(self, slot: Slot) -> None:
         """Note a sign of progress."""
-        if slot.task and slot.task.spec.timeout and not slot.stopping:
-            slot.kill_at = self.tracker.now + slot.task.spec.timeout
+        if slot.task and not slot.stopping:
+            patience = slot.task.spec.timeout or math.inf
+            slot.kill_at = self.tracker.now + (patience if slot.ready else _START_WITHIN)
 
     def stop(self, slot: Slot) -> None:
         assert slot.launch
@@ -97,7 +100,7 @@ class Crew:
         slot = self.workers.pop(worker)
         slot.worker = None
         if slot.task:
-            self.fail(slot, f"the worker {how}")
+            self.fail(slot, f"the worker {how}" + _UNREADY * (not slot.ready))
 
     def wake_at(self) -> float:
         return min(slot.kill_at for slot in self.slots)
@@ -114,6 +117,8 @@ class Crew:
                 f"it made no progress for {slot.task.spec.timeout or 0:g} s, and was killed. If one call of "
                 "the job's code takes that long, raise timeout= or --timeout"
             )
+            if not slot.ready:
+                stuck = "the worker was killed" + _UNREADY
             self.fail(slot, "it was stopped" if slot.stopping else stuck)
 
     def _kill(self, slot: Slot) -> None:

@@ -210,6 +210,7 @@ class TaskTracker(Machine):
         match message:
             case Ready():
                 slot.ready = True
+                self.crew.reprieve(slot)
                 if slot.task:
                     self.crew.tell(slot, slot.task)
             case Working():

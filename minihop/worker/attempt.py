@@ -11,6 +11,7 @@ from contextlib import closing
 from typing import BinaryIO, NamedTuple
 
 from minihop.data.spool import load
+from minihop.errors import JobError
 from minihop.inputs.base import Batch
 from minihop.job import Context, hook
 from minihop.protocol.messages import CopyWork, Execute, MapWork, PublishWork, ReduceWork, Split
@@ -22,6 +23,8 @@ from minihop.tasks.onward import Onward
 from minihop.tasks.pace import Pace
 from minihop.tasks.reduce_task import run_reduce
 from minihop.tasks.sorter import Sorter
+
+_COUNTER_BITS = 256
 
 
 class Means(NamedTuple):
@@ -44,6 +47,13 @@ class AttemptBody:
         for context in self.contexts:
             totals.update({str(name): total for name, total in list(context.counters.items())})
         return dict(totals)
+
+    def check_counters(self) -> None:
+        for name, total in self.counters().items():
+            if total.bit_length() > _COUNTER_BITS:
+                raise JobError(
+                    f"the counter {name} is past {_COUNTER_BITS} bits; yield so large a sum as a pair"
+                )
 
     def _steps(self, task: Execute, means: Means) -> Body:
         output, launch = task.spec.output, task.launch

@@ -137,6 +137,7 @@ class Worker(Machine):
                 step, last = next(running.body.steps), False
         except StopIteration as stop:
             step, last = stop.value, True
+            running.body.check_counters()
         if isinstance(step, Spill):
             self._spill(running, step, last)
         else:
