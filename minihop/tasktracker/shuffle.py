@@ -135,9 +135,13 @@ class Shuffle:
         for flow in self.flows.get(job, {}).values():
             if host in flow.hosts:
                 flow.hosts = [self.tracker.name if other == host else other for other in flow.hosts]
-        for item in self.lanes.pop(host, _Lane()).items():
+        items = self.lanes.pop(host, _Lane()).items()
+        awaited = {item.partition for item in items if isinstance(item, _EndOfPull) and item.fed.job == job}
+        for item in items:
             if isinstance(item, _Block) and item.flow.job == job and not item.pulled:
                 self._arrived(item)
+                if item.partition in awaited:  # The host may be back already, and `Fed` must be true.
+                    self.lanes[host].waiting.append(item._replace(pulled=True))
             else:
                 self.lanes[host].waiting.append(item)  # To be stored twice does a block no harm.
         self._push(host)
