@@ -17,7 +17,7 @@ def new_path():
     return os.path.join(_spool.name, str(next(_numbers)))
 
 
-SITE = SimpleNamespace(new_path=new_path, shared=False, remote=False)
+SITE = SimpleNamespace(new_path=new_path, shared=False, remote=False, pieces=0)
 
 
 def write(content, suffix=".csv"):

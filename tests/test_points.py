@@ -246,7 +246,7 @@ def test_damaged_binary_files_are_errors():
 def test_arrays_need_no_pyarrow():
     code = (
         "import sys; sys.modules['pyarrow'] = None; from minihop.inputs.points import points\n"
-        f"class site: shared = remote = False; new_path = lambda: {new_path()!r}\n"
+        f"class site: shared = remote = pieces = False; new_path = lambda: {new_path()!r}\n"
         f"for source in points([[1, 2]]), points({str(npy([[3, 4]]))!r}):\n"
         f"    print(next(source.splits(site)[0][0].batches(0)).data())"
     )

@@ -1,5 +1,6 @@
 """`minihop run`: a job from a file, on files."""
 
+import glob
 import inspect
 import os
 import sys
@@ -13,10 +14,9 @@ from minihop.cli.loader import load_job
 from minihop.cli.options import engine_options, reading_options
 from minihop.cli.terminal import labelled, live, printable, report_skipped
 from minihop.cli.watch import Watch
-from minihop.client.checks import parse_snapshots
+from minihop.client.checks import check_estimate, parse_snapshots
 from minihop.client.engine import DEFAULT_TIMEOUT, Engine
 from minihop.client.run import Run
-from minihop.data.tsv import encode_lines
 from minihop.inputs.base import Source
 from minihop.inputs.points import points
 from minihop.inputs.rows import rows
@@ -47,6 +47,18 @@ def _check_snapshots(ctx: click.Context, param: click.Parameter, value: str | No
     callback=_check_snapshots,
     help="Show early answers: at steps of progress (0.1) or of time (2s).",
 )
+@click.option(
+    "--snapshot-dir", metavar="DIR", help="Write each snapshot here, as snapshot-000000/ and so on."
+)
+@click.option(
+    "--estimate",
+    type=click.Choice(["total", "mean"]),
+    help="Snapshots estimate the final values. Totals are scaled up; means and ratios are not.",
+)
+@click.option(
+    "--stop-at-error", metavar="1%", help="End once every 95% interval is this close to its estimate."
+)
+@click.option("--seed", type=int, default=0, metavar="N", help="Of the order in which snapshots sample.")
 @click.option("--set", "settings", metavar="NAME=VALUE", multiple=True, help="Give the job a parameter.")
 @click.option("--pipeline/--no-pipeline", default=True, help="Push map output while maps run, or after.")
 @click.option(
@@ -67,6 +79,7 @@ def run(
     settings: Sequence[str],
     reader: str,
     timeout: float,
+    snapshot_dir: str | None,
     reading: dict[str, Any],
     start_engine: Callable[[], Engine],
     **options: Any,
@@ -83,28 +96,40 @@ def run(
     """
     if options["detach"] and not click.get_current_context().params["connect"]:
         raise click.UsageError("--detach needs --connect, since a local engine ends with this command")
+    if snapshot_dir and glob.glob(os.path.join(glob.escape(snapshot_dir), "snapshot-*")):
+        raise click.UsageError(f"{snapshot_dir} holds snapshots already; name another --snapshot-dir")
+    if snapshot_dir and not options["snapshots"] and not options["stop_at_error"]:
+        raise click.UsageError("--snapshot-dir needs --snapshots")
     with start_engine() as engine:  # It starts while the job loads.
         job = load_job(target, settings)
+        try:
+            check_estimate(job, options["estimate"], options["stop_at_error"])
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
         running = engine.submit(job, _source(inputs, reader, reading), timeout=timeout or None, **options)
         if options["detach"]:
             click.echo(running.id)
         else:
-            follow(job.name, running, options["output"])
+            follow(job.name, running, options["output"], snapshot_dir)
 
 
-def follow(name: str, running: Run, output: str | None) -> None:
+def follow(name: str, running: Run, output: str | None, snapshot_dir: str | None = None) -> None:
     """Show a run until it ends, and print its result unless that is in `output`."""
     watch = Watch(name, running)
     try:
         with live(watch.draw):
-            for snapshot in running.snapshots(final=False):
+            for number, snapshot in enumerate(running.snapshots(final=False)):
                 watch.show(snapshot)
+                if snapshot_dir:
+                    snapshot.write(os.path.join(snapshot_dir, f"snapshot-{number:06d}"))
     finally:
         for attempt, log in running.logs.items():
             click.echo(labelled(attempt, log), err=True)
-    for keys, values in () if output else running.result().columns():
-        sys.stdout.buffer.write(encode_lines(keys, values))
+    sys.stdout.buffer.writelines(() if output else running.result().lines())
     sys.stdout.buffer.flush()
+    if running.stopped_early:
+        share = running.result().progress
+        click.echo(f"These are estimates from {share:.0%} of the input, with 95% intervals.", err=True)
     for counter, total in sorted(running.counters.items()):
         click.echo(f"{printable(counter)}: {total:,}", err=True)
     report_skipped(running.skipped)

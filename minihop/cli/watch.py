@@ -31,7 +31,12 @@ class Watch:
     def show(self, snapshot: Result) -> None:
         pairs = _head(snapshot)
         keys, values = ([_cell(text) for text in format_column(column, "\t\n\r")] for column in pairs)
-        self.title, self.rows = f"snapshot at {snapshot.progress:.0%}", list(zip(keys, values, strict=True))
+        intervals = snapshot.intervals
+        for row, (key, value) in enumerate(zip(*pairs, strict=True)):
+            if key in intervals:
+                values[row] = f"{value:.6g} ± {intervals[key][1] - value:.2g}"
+        self.title = f"{'estimate' if snapshot.estimated else 'snapshot'} at {snapshot.progress:.0%}"
+        self.rows = list(zip(keys, values, strict=True))
         if not is_terminal():
             head = ", ".join(f"{key} {value}" for key, value in self.rows[:_ROWS_IN_A_LINE])
             click.echo(f"{self.title}: {head or 'no pairs yet'}", err=True)

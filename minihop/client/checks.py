@@ -5,6 +5,7 @@ import difflib
 import inspect
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache
 from types import CodeType
@@ -13,7 +14,7 @@ from typing import Any
 from minihop.data.output import Output
 from minihop.errors import InputError, JobError
 from minihop.inputs.file import File
-from minihop.job import Job, hook
+from minihop.job import Chain, Job, emits_in_teardown, hook
 from minihop.protocol.limits import LARGEST_MESSAGE, MOST_PARTITIONS
 from minihop.protocol.messages import Submit
 
@@ -143,6 +144,45 @@ def _is_collection(value: ast.expr | None, kind: type, variables: Collection[str
     return False
 
 
+def may_be_sampled(chain: Chain) -> bool:
+    """Whether the result is the same however the input is cut and dealt, as far as the jobs' code shows."""
+    shuffles = chain.shuffles()
+    for job in chain.jobs[: shuffles[0] + 1] if shuffles else ():
+        kind: type = type(job)
+        if hook(job, "batch_mapper") or emits_in_teardown(job) or _knows_its_piece(kind):
+            return False
+    return bool(shuffles)
+
+
+@lru_cache(64)
+def _knows_its_piece(kind: type) -> bool:
+    methods = (
+        member for base in kind.__mro__ for member in vars(base).values() if inspect.isfunction(member)
+    )
+    return any({"rng", "position"} & set(_names_in(inspect.unwrap(method).__code__)) for method in methods)
+
+
+def check_estimate(
+    chain: Chain, estimate: str | None, stop_at_error: float | str | None
+) -> tuple[str | None, float | None]:
+    """Return what the values are, and the relative error to stop at."""
+    estimate = estimate or getattr(chain.jobs[-1], "estimates", None)
+    if estimate not in (None, "total", "mean") or (stop_at_error is not None and not estimate):
+        raise ValueError(
+            'say what the values are with estimate= or --estimate: "total" if they grow with the input, '
+            'or "mean" if they do not, as means, ratios and medians'
+        )
+    if estimate and chain.shuffles() != [len(chain.jobs) - 1]:
+        raise JobError(f"{chain.name} cannot be estimated: that needs one reducer, at the end")
+    if stop_at_error is None:
+        return estimate, None
+    text = str(stop_at_error).strip()
+    with suppress(ValueError):
+        if 0 < (error := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return estimate, error
+    raise ValueError(f"the error to stop at is a share such as 0.01 or 1%, not {text}")
+
+
 def check_count(name: str, count: int, least: int, most: int) -> None:
     if not hasattr(count, "__index__") or not least <= count <= most:
         raise ValueError(f"{name} is a whole number from {least} to {most:,}, not {count!r}")
@@ -175,6 +215,8 @@ def check_request(request: Submit, files: Collection[File], output: Output | Non
             )
     if spec.detached and any(split.kept for split in request.splits):
         raise InputError("a detached job cannot read a run's output, which goes when this process does")
+    if spec.detached and spec.stop_at_error:
+        raise InputError("a detached job takes no snapshots, so it cannot stop at an error")
     if spec.detached and spec.text:
         raise InputError("the output of a detached job is a URL, or a path that every host sees (--shared)")
 

@@ -5,6 +5,7 @@ The rule: what can be refused is refused here, before any work, and leaves nothi
 
 import getpass
 import itertools
+import logging
 import os
 import time
 import weakref
@@ -13,10 +14,18 @@ from datetime import timedelta
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
-from minihop.client.checks import check_count, check_job, check_reducers, check_request, parse_snapshots
+from minihop.client.checks import (
+    check_count,
+    check_estimate,
+    check_job,
+    check_reducers,
+    check_request,
+    may_be_sampled,
+    parse_snapshots,
+)
 from minihop.client.kept import KeptOutput
 from minihop.client.link import Link, ask
-from minihop.client.plan import Cached, as_source, default_reducers, plan
+from minihop.client.plan import Cached, Plan, as_source, default_reducers
 from minihop.client.result import Result
 from minihop.client.run import Run
 from minihop.client.site import EngineSite
@@ -33,7 +42,10 @@ from minihop.shipping.shared import Shared, forget_shared
 
 T = TypeVar("T")
 
+logger = logging.getLogger("minihop")
+
 DEFAULT_TIMEOUT = 600.0
+_PIECES, _PIECES_TO_ESTIMATE = 256, 2048  # For an input that is sampled.
 
 
 class Engine:
@@ -53,6 +65,9 @@ class Engine:
         *,
         reducers: int | Sequence[int | None] | None = None,
         snapshots: float | str | timedelta | None = None,
+        estimate: str | None = None,
+        stop_at_error: float | str | None = None,
+        seed: int = 0,
         output: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         pipeline: bool = True,
@@ -67,6 +82,9 @@ class Engine:
         reducers      the number of partitions; by default it follows the input's size. For a chain, one
                       number, or one for each job that has a reducer
         snapshots     how often to answer early: a share of the input (0.1) or a time ("2s")
+        estimate      "total" or "mean": snapshots estimate the final values, with confidence intervals
+        stop_at_error end once every interval is within this share of its estimate, such as "1%"
+        seed          of the order in which the input is read, when there are snapshots
         output        a folder to write part files in; `overwrite` lets it replace an earlier run's
         pipeline      False keeps a map's output back until the map has ended, as stock Hadoop does
         skip_bad      how many records may be unreadable, or make the mapper raise
@@ -86,12 +104,19 @@ class Engine:
             raise ValueError(f"timeout is a number of seconds above 0, or None; not {timeout!r}")
         if detach and not self._link.remote:
             raise ValueError("this engine ends with its process; to detach a job, use minihop.connect")
-        step, seconds = parse_snapshots(snapshots)
+        estimate, error = check_estimate(chain, estimate, stop_at_error)
+        step, seconds = parse_snapshots(0.01 if error and not snapshots else snapshots)
         folder = None if output is None else Output.at(os.fspath(output), overwrite)
         direct = self._shared or not self._link.remote or isinstance(folder, UrlOutput)
         files, packer = Files(self._scratch), Packer(self._link.same_process)
         try:
-            splits = plan(source, self._site(files), packer)
+            site, is_online = self._site(files), bool(step or seconds)
+            if is_online:
+                site.pieces = _PIECES_TO_ESTIMATE if estimate else _PIECES * may_be_sampled(chain)
+            plan = Plan(source, site, packer, seed if is_online else None, bool(estimate))
+            splits = plan.splits
+            if estimate and is_online and not plan.rounds:
+                logger.warning("the input of %s cannot be sampled, so nothing is estimated", chain.name)
             code = packer.pack_job(chain)
             combines = [hook(chain.jobs[position], "combiner") is not None for position in chain.shuffles()]
             stages = [
@@ -110,6 +135,10 @@ class Engine:
                 combines=any(combines[:1]),
                 snapshot_step=step,
                 snapshot_seconds=seconds,
+                sampled=plan.sampled,
+                estimate=estimate if plan.rounds else None,
+                shares=plan.shares(),
+                stop_at_error=error,
                 max_attempts=int(max_attempts),
                 timeout=float(timeout) if timeout and self._link.times_out else None,
                 speculate=bool(speculate),

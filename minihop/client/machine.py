@@ -197,7 +197,13 @@ class Client(Machine):
         if download.asking:
             self.send(*download.asking)
             return
-        result = Result(download.blocks, submission.codec, answer.progress, answer.counters, answer.skipped)
+        result = Result(download.blocks, submission.codec, answer)
+        if answer.enough:
+            if submission.output:
+                result.publish_in(submission.output)
+            self._close(submission, Close(submission.job))
+            submission.counters, submission.result, submission.answer = answer.counters, result, answer
+            return
         if not answer.final:
             submission.snapshots.append(result)
             submission.last_snapshot = answer.progress

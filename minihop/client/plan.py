@@ -1,11 +1,14 @@
 """Turns whatever the user gave as an input into the splits of a job."""
 
+import itertools
 import os
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from random import Random
 from typing import Any
 
+from minihop.client.sampling import deal, rounds_for, spread
 from minihop.inputs.base import MB, Piece, Site, Source
 from minihop.inputs.items import items
 from minihop.protocol.limits import MOST_SPLITS
@@ -48,23 +51,55 @@ def as_source(source: Any) -> Source:
     raise TypeError(f"an input is a list or what minihop.text and its like return, not {source!r:.80}")
 
 
-def plan(source: Any, site: Site, packer: Packer) -> list[Split]:
-    splits: list[Split] = []
-    position = 0
-    for name, given in source.items() if isinstance(source, Mapping) else [(None, source)]:
-        if not isinstance(name, str | None):
-            raise TypeError(f"a dict stands for named inputs, and {name!r} is no name; pass list(d.items())")
-        first, cache = position, given.name if isinstance(given, Cached) else None
-        planned = as_source(given).splits(site)
-        if len(planned) > MOST_SPLITS:
-            raise ValueError(f"{len(planned):,} splits are more than {MOST_SPLITS:,}; raise split_size")
-        for pieces in planned:
-            size = sum(piece.size for piece in pieces)
-            packed = packer.pack(pieces, "the input")
-            where = list(pieces[0].owners), pieces[0].kept
-            splits.append(Split(packed, size, name, position, cache, position - first, *where))
-            position += len(pieces)
-    return splits
+class Plan:
+    """With a seed, the splits are launched in a stratified random order. If `site.pieces` asks for small
+    pieces, those are also dealt anew among the splits: for an estimate, in `rounds`."""
+
+    def __init__(self, source: Any, site: Site, packer: Packer, seed: int | None, estimate: bool) -> None:
+        self.packer = packer
+        self.rng = None if seed is None else Random(seed)
+        self.splits: list[Split] = []
+        self.sampled = False
+        self.rounds = self.position = 0
+        inputs = source if isinstance(source, Mapping) else {None: source}
+        for name, given in inputs.items():
+            if not isinstance(name, str | None):
+                raise TypeError(f"a dict stands for named inputs, and {name!r} is no name; pass its items")
+            planned = as_source(given).splits(site)
+            if len(planned) > MOST_SPLITS:
+                raise ValueError(f"{len(planned):,} splits are more than {MOST_SPLITS:,}; raise split_size")
+            cache = given.name if isinstance(given, Cached) else None
+            deals = bool(site.pieces) and not cache and not any(split[0].kept for split in planned)
+            if estimate and deals and len(inputs) == 1 and not site.piped:  # A join of samples is no sample.
+                self.rounds = rounds_for(planned)
+            self._add(name, cache, planned, deals)
+        if self.rng and not self.rounds:
+            for turn, index in enumerate(spread(len(self.splits), self.rng)):
+                self.splits[index].turn = turn
+
+    def shares(self) -> list[float] | None:
+        sizes = [0] * self.rounds
+        for split in self.splits if sizes else ():
+            sizes[split.turn] += split.size
+        total = sum(sizes)
+        return [size / total for size in sizes] or None
+
+    def _add(self, name: str | None, cache: str | None, planned: list[list[Piece]], deals: bool) -> None:
+        first, positions = self.position, itertools.count(self.position)
+        hands = [[(next(positions), piece) for piece in split] for split in planned]
+        self.position = next(positions)
+        turns = [(0, hand) for hand in hands]
+        if deals and self.rng:
+            self.sampled, turns = True, []
+            for _, group in itertools.groupby(hands, lambda hand: hand[0][1].owners):
+                splits = list(group)
+                turns += enumerate(deal(list(itertools.chain(*splits)), self.rounds or len(splits), self.rng))
+        for turn, hand in turns:
+            if hand:
+                places, pieces = [place for place, _ in hand], [piece for _, piece in hand]
+                size, packed = sum(piece.size for piece in pieces), self.packer.pack(pieces, "the input")
+                where = list(pieces[0].owners), pieces[0].kept, turn, places if deals else None
+                self.splits.append(Split(packed, size, name, places[0], cache, places[0] - first, *where))
 
 
 def default_reducers(splits: list[Split], combines: bool) -> int:

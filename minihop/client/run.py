@@ -75,6 +75,11 @@ class Run:
         return self._link.wait(lambda: self._submission.ended, 0)
 
     @property
+    def stopped_early(self) -> bool:
+        """Whether `stop_at_error` has ended the job, so that its result is an estimate."""
+        return bool(self._submission.answer and self._submission.answer.enough)
+
+    @property
     def progress(self) -> float:
         """The share of the input that the mappers have read."""
         return self._submission.progress

@@ -23,6 +23,8 @@ class EngineSite:
     remote: bool
     status: Callable[[], dict[str, Any]]
     run: Callable[[Job, Source], Result]
+    pieces: int = 0
+    piped: bool = False
 
     def new_path(self) -> str:
         return self.files.new_path()

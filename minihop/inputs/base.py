@@ -24,6 +24,9 @@ class Site(Protocol):
     shared: bool  # Whether every host sees the submitter's files at the same paths.
     remote: bool  # Whether the workers may be on other hosts.
 
+    pieces: int  # If the input will be sampled, about how many pieces to cut it into. Else 0.
+    piped: bool  # The input sets it, if some of it came through a pipe.
+
     def new_path(self) -> str:
         """A path for a temporary file, which the engine will remove."""
 
@@ -106,11 +109,18 @@ def checked_split_size(split_size: int | None) -> int | None:
     return split_size
 
 
-def plan(cut: Callable[[int], Iterable[Piece]], total: int, split_size: int | None) -> list[list[Piece]]:
+def plan(
+    cut: Callable[[int], Iterable[Piece]],
+    total: int,
+    split_size: int | None,
+    pieces: int = 0,
+    least: int = 1024,
+) -> list[list[Piece]]:
     """Make the splits of an input of `total` bytes. `cut` gives its pieces, given their size."""
     split_size = split_size or default_split_size(total)
     pieces_per_split = -(-split_size // LARGEST_PIECE)
-    return group(cut(-(-split_size // pieces_per_split)), split_size)
+    piece_size = -(-split_size // pieces_per_split)
+    return group(cut(min(piece_size, max(least, total // pieces)) if pieces else piece_size), split_size)
 
 
 def spans(total: int, longest: int, start: int = 0) -> Iterator[tuple[int, int]]:

@@ -26,6 +26,8 @@ Paths = Path | Iterable[Path]
 
 _ON_A_HOST = re.compile(r"(\*|[\w.-]+):(?!//)([/~].*)", re.DOTALL)
 
+_LEAST_AT_A_URL = 4 << 20  # Bytes in a piece, since each costs several requests.
+
 _Holdings = dict[str | None, list[File]]  # The files of one path, by owner.
 
 
@@ -68,7 +70,8 @@ class FileSource(Source):
                 else:
                     yield from self._cut_in_place(holdings, piece_size, site)
 
-        return plan(cut, total, self.split_size)
+        at_urls = any(_are_urls(files) for holdings in found for files in holdings.values())
+        return plan(cut, total, self.split_size, site.pieces, _LEAST_AT_A_URL if at_urls else 1024)
 
     def _find(self, given: str, site: Site) -> _Holdings:
         if not (match := _ON_A_HOST.fullmatch(given)) or os.path.exists(given):

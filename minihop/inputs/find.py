@@ -100,7 +100,7 @@ def _spool(pipe: str | None, site: Site | None) -> File:
     """Copy a pipe (standard input, if None) to a file: a task that runs again must read it again."""
     if site is None:
         raise InputError(f"{pipe} is not a file or a folder, so it cannot be read in place")
-    path = site.new_path()
+    path, site.piped = site.new_path(), True
     with open(pipe, "rb") if pipe else nullcontext(sys.stdin.buffer) as source, open(path, "wb") as copy:
         shutil.copyfileobj(source, copy)
     return File.at(path, pipe or "standard input")

@@ -57,7 +57,8 @@ class _Items(Source):
         if not total:
             return []
         count = min(total, self.count or _SPLITS * -(-total // (_SPLITS * _LONGEST_SPLIT)))
-        bounds = [list(spans(stop, _LONGEST_PIECE, start)) for start, stop in _shares(total, count)]
+        longest = min(_LONGEST_PIECE, max(1, total // site.pieces)) if site.pieces else _LONGEST_PIECE
+        bounds = [list(spans(stop, longest, start)) for start, stop in _shares(total, count)]
         codec, places = Codec(), {}
         with open(path := site.new_path(), "wb") as stream:
             for start, stop in chain.from_iterable(bounds):

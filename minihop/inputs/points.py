@@ -203,4 +203,4 @@ class _InMemory(PointSource):
             weights, labels = (apart.write([0], site.new_path()), 0), [*labels, "of weights"]
         matrix = given.write(positions, site.new_path())
         stored = Stored(matrix, list(range(len(positions))), weights, labels)
-        return plan(partial(stored.pieces, None), matrix.file.size, self.split_size)
+        return plan(partial(stored.pieces, None), matrix.file.size, self.split_size, site.pieces)

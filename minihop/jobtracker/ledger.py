@@ -5,10 +5,11 @@ attempt. Reducers read only what a cut names, and all partitions get the same cu
 lost, every round that it fed is void, and all that those fed. So each record counts once, whatever crashes.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, takewhile
 from operator import add
 from typing import Literal
 
@@ -72,10 +73,16 @@ class Round:
     unfinished: int = 0
     previous: "Round | None" = None
     stage: int = 0
+    turns: int = 0  # For an estimate: how many its cut has.
     loads: list[int] = field(default_factory=list)  # The bytes that it has pushed to each next partition.
 
     def lineage(self) -> list["Round"]:
         return [*(self.previous.lineage() if self.previous else ()), self]
+
+    def margin(self) -> float:
+        """The widest of an estimate's intervals, as a share of its value."""
+        ends = (attempt.ended for attempt in self.outputs() if attempt.ended)
+        return max((ended.margin for ended in ends if ended.margin is not None), default=math.inf)
 
     def outputs(self) -> list[Attempt]:
         """In a map-only job, the cut is the output."""
@@ -93,12 +100,16 @@ class Round:
 
 
 class Ledger:
-    def __init__(self, splits: list[Split], stages: list[int], restarts: int) -> None:
+    def __init__(self, splits: list[Split], stages: list[int], restarts: int, by_rounds: bool) -> None:
         self.suffix = f"r{restarts}" if restarts else ""  # No name is used twice, even after a restart.
         self.size = max(1, sum(split.size for split in splits))
         self.stages = stages
         self.loads = self._no_loads(0)  # The bytes that maps have pushed to each partition.
         self.maps = [Task("map", f"map-{index}", index, split.size) for index, split in enumerate(splits)]
+        self.turns: dict[int, list[Task]] = {turn: [] for turn in sorted(split.turn for split in splits)}
+        for task, split in zip(self.maps, splits, strict=True):
+            self.turns[split.turn].append(task)
+        self.by_rounds = by_rounds  # An estimate takes whole turns in order, or quick pieces would bias it.
         self.last_round: Round | None = None  # The latest on the way to the result.
         self.copies: list[Task] = []  # Of the result, if it is to be kept.
         self.rounds: Counter[tuple[str, int]] = Counter()
@@ -171,7 +182,9 @@ class Ledger:
         self.rounds[kind, stage] += 1
         number = "" if final and self.rounds[kind, stage] == 1 else self.rounds[kind, stage]
         name = f"{kind}{number}" + f"+{stage}" * bool(stage)
-        sources = previous.outputs() if previous else [it for task in self.maps if (it := task.best())]
+        turns = self._whole_turns() if self.by_rounds and not final else []
+        maps = chain(*(self.turns[turn] for turn in turns)) if turns else self.maps
+        sources = previous.outputs() if previous else [it for task in maps if (it := task.best())]
         cut = {attempt.name: attempt.whole for attempt in sources}
         oldest = min((attempt.serial for attempt in sources), default=self.launches)
         progress = previous.progress if previous else 1.0 if final else self.covered()
@@ -180,6 +193,7 @@ class Ledger:
         loads = previous.loads if previous else self.loads
         round.tasks = [Task(kind, f"{name}-{index}", index, load, round) for index, load in enumerate(loads)]
         round.unfinished, round.previous, round.stage = len(loads), previous, stage
+        round.turns = turns[-1] + 1 if turns else 0
         round.loads = self._no_loads(stage + 1)
         return round
 
@@ -194,6 +208,8 @@ class Ledger:
 
     def covered(self) -> float:
         """The share of the input whose output a cut could name."""
+        if self.by_rounds:
+            return sum(task.size for turn in self._whole_turns() for task in self.turns[turn]) / self.size
         return (self.committed_bytes + sum(attempt.covered for attempt in self._leaders())) / self.size
 
     def progress(self) -> float:
@@ -207,6 +223,9 @@ class Ledger:
             if attempt.task.kind == "map"
             and (len(attempt.task.running) == 1 or attempt is attempt.task.best())
         ]
+
+    def _whole_turns(self) -> list[int]:
+        return list(takewhile(lambda turn: all(task.done for task in self.turns[turn]), self.turns))
 
     def _no_loads(self, stage: int) -> list[int]:
         return [0] * sum(self.stages[stage : stage + 1])

@@ -5,6 +5,7 @@ keeps the three in step as news comes in.
 """
 
 import math
+from itertools import chain
 
 from minihop.jobtracker.backlog import Backlog
 from minihop.jobtracker.journal import Journal, Summary, Unfinished
@@ -55,7 +56,7 @@ class Schedule:
         self.heartbeat = heartbeat
         self.submitter = job.client
         self.spec, self.splits = spec, splits = job.submit.spec, job.submit.splits
-        self.ledger = Ledger(splits, spec.stages, job.restarts)
+        self.ledger = Ledger(splits, spec.stages, job.restarts, bool(spec.estimate))
         self.roster = Roster(jobtracker, placement, spec, splits)
         self.backlog = Backlog(spec.job, splits, placement, self.roster)
         self.story = Story(jobtracker, journal, spec, self.ledger)
@@ -65,6 +66,7 @@ class Schedule:
         self.parts = job.parts
         self.publishing = Task("publish", "publish", 0, 0)
         self.answered = False
+        self.enough = False  # Whether the snapshot that the client is fetching will do for a result.
         self.keep_as: str | None = None  # Until the client has been told where the result is kept.
         self.outcome: str | None = None
         self.error: str | None = None
@@ -122,18 +124,23 @@ class Schedule:
         if not round:
             return MapWork(self.splits[task.index], self._spill_every())
         pulls = self.roster.prepare(tracker, round, task.index)
-        return ReduceWork(round.name, round.stage, task.index, round.final, pulls)
+        return ReduceWork(round.name, round.stage, task.index, round.final, pulls, round.turns)
 
     def _spill_every(self) -> float | None:
         """When each of the maps that run side by side has read this much, a snapshot is due."""
-        if self.spec.snapshot_step is None:
+        if self.spec.snapshot_step is None or self.spec.estimate:
             return None
         return self.spec.snapshot_step * self.ledger.size / min(self.placement.workers, len(self.splits))
 
     def _refill(self) -> None:
         reduces = self.ledger.last_round.tasks if self.ledger.last_round else []
         self.backlog.refill(
-            [*self.ledger.maps, *reduces, *self.ledger.copies, *[self.publishing] * (self.parts is not None)]
+            [
+                *chain(*self.ledger.turns.values()),
+                *reduces,
+                *self.ledger.copies,
+                *[self.publishing] * (self.parts is not None),
+            ]
         )
 
     # ---- Hearing from attempts
@@ -364,7 +371,7 @@ class Schedule:
 
     def _end_snapshot(self) -> None:
         if round := self.snapshot:
-            self.snapshot = None
+            self.snapshot, self.enough = None, False
             self.backlog.snapshots.clear()
             for attempt in [attempt for task in round.tasks for attempt in task.running]:
                 self._stop(attempt)
@@ -416,15 +423,17 @@ class Schedule:
     def _answer(self, round: Round) -> None:
         self.story.report()
         tally = dict(self.ledger.counters), self.ledger.skipped.copy()
-        self.story.tell(
-            Answer(self.spec.job, round.name, round.progress, round.places(), round.final, *tally)
-        )
+        answer = Answer(self.spec.job, round.name, round.progress, round.places(), round.final, *tally)
+        if round.turns:
+            self.enough = round.margin() <= (self.spec.stop_at_error or -1)
+            answer.estimated, answer.enough = True, self.enough
+        self.story.tell(answer)
 
     # ---- Ending
 
     def close(self, why: str = "it was cancelled") -> None:
         """Cancel the job, or if it has succeeded, let go of its result."""
-        if self.answered or self.publishing.done:
+        if self.answered or self.publishing.done or self.enough:
             self._end("succeeded")
         else:
             self.fail(why, "cancelled")

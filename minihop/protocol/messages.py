@@ -79,6 +79,10 @@ class JobSpec(Message):
     combines: bool = False
     snapshot_step: float | None = None
     snapshot_seconds: float | None = None
+    sampled: bool = False  # Whether a split's pieces are from all over the input.
+    estimate: str | None = None  # "total" or "mean", if snapshots are to estimate the final values...
+    shares: list[float] | None = None  # ... and then each round's share of the input.
+    stop_at_error: float | None = None
     max_attempts: int = 4
     timeout: float | None = None
     speculate: bool = False
@@ -98,6 +102,8 @@ class Split(Record):
     cache_position: int = 0  # ... and the position of its first piece there.
     owners: list[str] | None = None  # If any, the only tasktrackers that can read it.
     kept: tuple[str, str] | None = None  # If it is an earlier job's output: its name, and the attempt's.
+    turn: int = 0  # Splits are launched in order of this. For an estimate, it is the split's round.
+    positions: list[int] | None = None  # Of its pieces, unless they are consecutive.
 
 
 class Submit(Message):
@@ -147,6 +153,7 @@ class ReduceWork(Record):
     partition: int
     final: bool
     pulls: dict[str, Cut]  # What this tasktracker may lack, by the one that has it.
+    rounds: int = 0  # For an estimate: how many are in the cut.
 
 
 class CopyWork(Record):
@@ -226,6 +233,7 @@ class Ended(Message):
     spills: int = 0
     counters: dict[str, int] | None = None
     skipped: list[str] | None = None
+    margin: float | None = None  # Of an estimate's least certain key.
 
 
 class Stop(Message):
@@ -365,6 +373,8 @@ class Answer(Message):
     final: bool
     counters: dict[str, int]
     skipped: list[str]
+    estimated: bool = False  # If so, each value is (estimate, low, high).
+    enough: bool = False  # It is within `stop_at_error`, and stands for the result.
 
 
 class Fetch(Message):

@@ -51,6 +51,8 @@ def run_map(
             yield from fill(buffer, onward.blame(mapper.name), onward(mapper.map(batch, start, stop)))
             start = stop
         read += batch.size
+        if pace.every_batch and len(buffer):
+            yield buffer.spill(read if may_cover else None)
     yield from fill(
         buffer, "teardown", onward(call_teardown("teardown", job.teardown, emits_in_teardown(job)))
     )

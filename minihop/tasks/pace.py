@@ -27,6 +27,7 @@ class Pace:
     lagging: Callable[[], bool] = lambda: False
     every_bytes: float = math.inf  # Snapshots need a spill this often, in bytes of input...
     every_seconds: float = math.inf  # ... or in time.
+    every_batch: bool = False
 
     def __post_init__(self) -> None:
         self.step = 1

@@ -6,9 +6,8 @@ The rule: each attempt gets a fresh job object, and a part file under its own na
 import math
 import pickle
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from minihop.data.spool import load
 from minihop.errors import JobError
@@ -18,11 +17,13 @@ from minihop.protocol.messages import CopyWork, Execute, MapWork, PublishWork, R
 from minihop.shipping.parcel import unpack_job
 from minihop.tasks.buffer import Buffer, CombiningBuffer, Spill
 from minihop.tasks.cache import BatchCache
+from minihop.tasks.estimates import Estimator
 from minihop.tasks.map_task import Body, Skipped, run_map
 from minihop.tasks.onward import Onward
 from minihop.tasks.pace import Pace
 from minihop.tasks.reduce_task import run_reduce
 from minihop.tasks.sorter import Sorter
+from minihop.worker.tags import Tagged, tag, with_each_spill
 
 _COUNTER_BITS = 256
 
@@ -40,6 +41,7 @@ class AttemptBody:
     def __init__(self, task: Execute, means: Means) -> None:
         self.contexts: list[Context] = []  # Of each job that has a part in the attempt.
         self.skipped = Skipped(task.spec.skip_bad)
+        self.estimator: Estimator | None = None
         self.steps = self._steps(task, means)
 
     def counters(self) -> dict[str, int]:
@@ -62,12 +64,32 @@ class AttemptBody:
             output.publish(launch.work.parts)
             return Spill([], None)
         assert not isinstance(launch.work, CopyWork)
+        if isinstance(launch.work, ReduceWork) and launch.work.rounds:
+            return (yield from self._estimate(task, launch.work, means))
         if not (output and launch.writes):
             return (yield from self._compute(task, launch.work, means, task.spec.text and launch.writes))
         with output.part(launch.attempt) as part:
-            return (yield from _divert_text(self._compute(task, launch.work, means, True), part))
+            body = self._compute(task, launch.work, means, True)
+            return (yield from with_each_spill(body, lambda blocks: part.write(blocks.pop())))
 
-    def _compute(self, task: Execute, work: MapWork | ReduceWork, means: Means, text: bool) -> Body:
+    def _estimate(self, task: Execute, work: ReduceWork, means: Means) -> Body:
+        spec, blocks = task.spec, Tagged(task.blocks)
+
+        def reduce(rounds: Iterable[int]) -> Body:
+            return self._compute(task, work, means, False, blocks.in_input_order(rounds))
+
+        shares = (spec.shares or [])[: work.rounds]
+        self.estimator = Estimator(reduce, unpack_job(spec.code)[1], spec.estimate == "total", shares)
+        return self.estimator.run()
+
+    def _compute(
+        self,
+        task: Execute,
+        work: MapWork | ReduceWork,
+        means: Means,
+        text: bool,
+        blocks: Iterable[bytes] | None = None,
+    ) -> Body:
         """A task maps the input or reduces one job's partition, and goes on through each later job's mapper
         as far as the next shuffle."""
         spec, budget = task.spec, means.budget
@@ -87,17 +109,28 @@ class AttemptBody:
         if isinstance(work, ReduceWork):
             job.context.partition = work.partition
             self._locate(None, work.partition, self.contexts[1:])
-            return run_reduce(job, map(load, task.blocks), Sorter(job, codec, budget), onward, buffer)
+            if blocks is None:
+                is_tagged = spec.sampled and not work.stage
+                blocks = Tagged(task.blocks).in_input_order() if is_tagged else map(load, task.blocks)
+            return run_reduce(job, blocks, Sorter(job, codec, budget), onward, buffer)
         job.context.input = work.split.input
         self._locate(None, work.split.position, self.contexts)
         # Spills come twice as often as snapshots, so that each finds something new.
         every = work.spill_every or math.inf, (spec.snapshot_seconds or math.inf) / 2
         pace = Pace(means.clock, means.lagging, *every)
-        return run_map(job, self._batches(task, work.split, means.cache), onward, buffer, pace, self.skipped)
+        pace.every_batch = spec.sampled and not spec.combines  # Its values have an order to keep.
+        body = run_map(job, self._batches(task, work.split, means.cache), onward, buffer, pace, self.skipped)
+        if not spec.sampled or not partitions:
+            return body
+        return with_each_spill(body, lambda blocks: tag(blocks, job.context.position or 0, work.split.turn))
 
     def _batches(self, task: Execute, split: Split, cache: BatchCache) -> Iterator[Batch]:
         for index, piece in enumerate(pickle.loads(split.pieces)):
-            self._locate(piece.path, split.position + index, self.contexts)
+            self._locate(
+                piece.path,
+                split.positions[index] if split.positions else split.position + index,
+                self.contexts,
+            )
             if split.kept:
                 piece.blocks = map(load, task.blocks)
             if split.cache:
@@ -111,17 +144,3 @@ class AttemptBody:
     def _locate(path: str | None, position: int, contexts: list[Context]) -> None:
         for context in contexts:
             context.path, context.position = path, position
-
-
-def _divert_text(body: Body, part: BinaryIO) -> Body:
-    """Take the block of text out of each spill, and write it to a part file."""
-    with closing(body):
-        try:
-            while True:
-                if isinstance(step := next(body), Spill):
-                    part.write(step.blocks.pop())
-                yield step
-        except StopIteration as stop:
-            last: Spill = stop.value
-    part.write(last.blocks.pop())
-    return last

@@ -124,9 +124,9 @@ class Worker(Machine):
             return
         if last:
             counters, skipped = running.body.counters(), list(running.body.skipped)
-            self._end(
-                running, Ended(running.job, running.attempt, None, False, running.spills, counters, skipped)
-            )
+            ended = Ended(running.job, running.attempt, None, False, running.spills, counters, skipped)
+            ended.margin = running.body.estimator.margin if running.body.estimator else None
+            self._end(running, ended)
         elif self.now - running.reported_at >= _REPORT_EVERY or running.log.unread:
             self._report(running)
 
