@@ -16,7 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from minihop.client.connected import ConnectedEngine as ConnectedEngine
+    from minihop.client.continuous import Window as Window
     from minihop.client.engine import Engine as Engine
+    from minihop.client.everywhere import everywhere as everywhere
     from minihop.client.plan import Cached as Cached
     from minihop.client.result import Result as Result
     from minihop.client.run import Run as Run
@@ -26,10 +28,12 @@ if TYPE_CHECKING:
     from minihop.errors import JobFailed as JobFailed
     from minihop.errors import MinihopError as MinihopError
     from minihop.inputs.base import Source as Source
+    from minihop.inputs.follow import follow as follow
     from minihop.inputs.items import Input as Input
     from minihop.inputs.items import items as items
     from minihop.inputs.points import points as points
     from minihop.inputs.rows import rows as rows
+    from minihop.inputs.streams import Stream as Stream
     from minihop.inputs.text import text as text
     from minihop.job import Chain as Chain
     from minihop.job import Context as Context
@@ -46,6 +50,10 @@ if TYPE_CHECKING:
 # name when it is first used takes a third off the time to start.
 _NAMES = {
     "minihop.client.connected": ["ConnectedEngine"],
+    "minihop.client.continuous": ["Window"],
+    "minihop.client.everywhere": ["everywhere"],
+    "minihop.inputs.follow": ["follow"],
+    "minihop.inputs.streams": ["Stream"],
     "minihop.client.engine": ["Engine"],
     "minihop.client.plan": ["Cached"],
     "minihop.client.result": ["Result"],

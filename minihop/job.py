@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import numpy as np
 
+FLUSH = "minihop: flush"  # The counter by which a flush reaches a continuous query.
 Pairs = Iterable[tuple[Any, Any]]
 
 
@@ -24,11 +25,16 @@ class Context:
 
     def __init__(self) -> None:
         self.counters: Counter[str] = Counter()
+        self.flushed = False
         self._rngs: dict[tuple[int, int], np.random.Generator] = {}
 
     def count(self, name: str, n: int = 1) -> None:
         """Add to a counter. `run.counters` has the totals of the attempts that were committed."""
         self.counters[name] += operator.index(n)
+
+    def flush(self) -> None:
+        """In a continuous query, ask for an early look at the open window."""
+        self.flushed = True
 
     @property
     def rng(self) -> "np.random.Generator":
@@ -56,6 +62,7 @@ class Job:
         partitioner(self, key, n)       returns the key's partition, in range(n)
         sort_key(self, key)             orders the keys within a partition
         value_sort_key(self, value)     orders the values that a reducer gets
+        event_time(self, key, value)    a record's time, for a continuous query's windows
     """
 
     context: Context

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from minihop.cli import stream
 from minihop.cli.loader import load_job
 from minihop.cli.options import engine_options, reading_options
 from minihop.cli.terminal import labelled, live, printable, report_skipped
@@ -71,6 +72,7 @@ def _check_snapshots(ctx: click.Context, param: click.Parameter, value: str | No
 @click.option("--speculate/--no-speculate", default=True, help="Give a straggling task a second attempt.")
 @click.option("--detach", is_flag=True, help="With --connect: print the job's id, and leave it running.")
 @click.option("--format", "reader", type=click.Choice(list(_READERS)), default="text", show_default=True)
+@stream.stream_options
 @reading_options
 @engine_options
 def run(
@@ -79,6 +81,7 @@ def run(
     settings: Sequence[str],
     reader: str,
     timeout: float,
+    follows: bool,
     snapshot_dir: str | None,
     reading: dict[str, Any],
     start_engine: Callable[[], Engine],
@@ -92,8 +95,22 @@ def run(
       minihop run wordcount.py books/ --snapshots 0.1
       minihop run jobs.py:Grep 'logs/*.gz' --set pattern=ERROR -o errors/
       minihop run join.py users=users.csv orders=orders.csv --format rows
+      minihop run wordcount.py app.log --follow --window clock:10s
       minihop run wordcount.py '*:/var/log/app' --connect connection.json
     """
+    windowing = {name: options.pop(name) for name in stream.OPTIONS}
+    if follows or any(windowing.values()):
+        _run_continuously(
+            target,
+            inputs,
+            settings,
+            reading,
+            start_engine,
+            follows,
+            windowing,
+            options | {"timeout": timeout or None},
+        )
+        return
     if options["detach"] and not click.get_current_context().params["connect"]:
         raise click.UsageError("--detach needs --connect, since a local engine ends with this command")
     if snapshot_dir and glob.glob(os.path.join(glob.escape(snapshot_dir), "snapshot-*")):
@@ -111,6 +128,37 @@ def run(
             click.echo(running.id)
         else:
             follow(job.name, running, options["output"], snapshot_dir)
+
+
+def _run_continuously(
+    target: str,
+    inputs: Sequence[str],
+    settings: Sequence[str],
+    reading: dict[str, Any],
+    start_engine: Callable[[], Engine],
+    follows: bool,
+    windowing: dict[str, Any],
+    options: dict[str, Any],
+) -> None:
+    given = click.get_current_context().params
+    if not windowing["window"]:
+        raise click.UsageError(
+            "a continuous query needs a --window, such as rows:1000, clock:10s or event:1m"
+        )
+    for name in ("snapshots", "snapshot_dir", "estimate", "stop_at_error", "overwrite", "detach", "seed"):
+        options.pop(name, None)
+        if given[name]:
+            raise click.UsageError(f"--{name.replace('_', '-')} does not go with --window")
+    if given["reader"] != "text" or (windowing["keep_late"] and not options["output"]):
+        raise click.UsageError("--window reads lines of text, and --keep-late needs -o")
+    with start_engine() as engine:
+        try:
+            windows = engine.stream(
+                load_job(target, settings), stream.stream_of(inputs, follows, reading), **windowing, **options
+            )
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
+        stream.show(windows, windowing["window"].lower().startswith("rows"), options["output"])
 
 
 def follow(name: str, running: Run, output: str | None, snapshot_dir: str | None = None) -> None:

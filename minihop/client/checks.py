@@ -26,6 +26,7 @@ _ARGUMENTS = {
     "partitioner": ("key", "n"),
     "sort_key": ("key",),
     "value_sort_key": ("value",),
+    "event_time": ("key", "value"),
     "setup": (),
     "teardown": (),
     "reducer_teardown": (),

@@ -9,10 +9,10 @@ import logging
 import os
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cache, partial
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from minihop.client.checks import (
     check_count,
@@ -39,6 +39,10 @@ from minihop.protocol.messages import JobSpec, Submit
 from minihop.shipping.modules import collect
 from minihop.shipping.parcel import Packer
 from minihop.shipping.shared import Shared, forget_shared
+
+if TYPE_CHECKING:
+    from minihop.client.continuous import Window
+    from minihop.inputs.streams import Stream
 
 T = TypeVar("T")
 
@@ -76,6 +80,7 @@ class Engine:
         timeout: float | None = DEFAULT_TIMEOUT,
         speculate: bool = True,
         detach: bool = False,
+        _half: tuple[bool, bool] = (True, True),
     ) -> Run:
         """Start a job on an input, a list, or a dict of named ones.
 
@@ -130,7 +135,9 @@ class Engine:
                 submitted=time.time(),
                 code=code,
                 modules=[] if packer.same_process else collect(packer.modules),
-                stages=stages,
+                stages=stages if _half[1] else [],
+                maps=_half[0],
+                reduces=_half[1],
                 pipeline=bool(pipeline),
                 combines=any(combines[:1]),
                 snapshot_step=step,
@@ -171,6 +178,46 @@ class Engine:
         except KeyboardInterrupt:
             run.cancel()
             raise
+
+    def stream(
+        self,
+        job: Job | Chain,
+        source: "Stream | Iterable[Any]",
+        window: str,
+        *,
+        slide: str | int | None = None,
+        lateness: str | None = None,
+        totals: bool = False,
+        keep_late: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+        output: str | os.PathLike[str] | None = None,
+        skip_bad: int = 0,
+        **options: Any,
+    ) -> Iterator["Window"]:
+        """Run a job without end, and yield its result for each window. The stream is read as you iterate.
+
+        source      what `minihop.follow` returns, another Stream, or any iterable
+        window      "rows:1000", "clock:10s", or "event:1m", which needs the job's `event_time`
+        slide       how often a window begins; by default, when the last one ends
+        lateness    how far behind the latest event time a record may be; `keep_late` keeps the rest
+        totals      each window covers the whole stream so far
+        checkpoint  a folder from which the same call resumes
+        output      a folder to write window-000000/ and so on in
+
+        `options` are those of `submit` that concern tasks, such as `reducers`.
+        """
+        from minihop.client.continuous import start
+        from minihop.client.windows import Windows
+
+        if unknown := options.keys() - {"reducers", "pipeline", "max_attempts", "timeout", "speculate"}:
+            raise TypeError(f"a continuous query has no option {min(unknown)}")
+
+        def submit(source: Any, maps: bool = True, reduces: bool = True, **more: Any) -> Run:
+            return self.submit(job, source, _half=(maps, reduces), **options, **more)
+
+        windows = Windows.parse(window, slide, lateness, totals)
+        site = self._site(Files(self._scratch))
+        return start(Chain([job]), source, windows, site, submit, checkpoint, output, skip_bad, keep_late)
 
     def cache(self, source: Any) -> Cached:
         """Return an input that is parsed once and then kept in the workers, for jobs that iterate.

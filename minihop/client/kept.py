@@ -11,7 +11,7 @@ from typing import Any
 from minihop.data.codec import Codec
 from minihop.inputs.base import Batch, Piece, Site, Source, plan
 from minihop.inputs.file import File
-from minihop.inputs.pairs import PairBlocks, pair_batch
+from minihop.inputs.pairs import EARLIER, PairBlocks, pair_batch
 from minihop.protocol.messages import Part
 
 
@@ -42,10 +42,12 @@ class KeptOutput(Source):
 
 @dataclass(eq=False, repr=False)
 class FetchedOutput(Source):
-    """The same pairs, when the result has been fetched and the tasktrackers have let go of it."""
+    """Pairs that the client has: a result that was fetched, or part of a stream."""
 
     blocks: Iterable[bytes]
     codec: Codec
+    name: str = EARLIER
+    form: str = "pairs"
 
     def release(self) -> None:
         pass
@@ -53,9 +55,11 @@ class FetchedOutput(Source):
     def splits(self, site: Site) -> list[list[Piece]]:
         with open(path := site.new_path(), "wb") as stream:
             places = [(stream.tell(), stream.write(block)) for block in self.blocks]
-        file = File.written(path, "an earlier result")
+        file = File.written(path, self.name)
         return plan(
-            lambda _: (_Block(size, file, offset, self.codec) for offset, size in places), file.size, None
+            lambda _: (_Block(size, file, offset, self.codec, self.form) for offset, size in places),
+            file.size,
+            None,
         )
 
 
@@ -65,6 +69,7 @@ class _Block(Piece):
     file: File
     offset: int
     codec: Codec
+    form: str
 
     def batches(self, tolerate: int) -> Iterator[Batch]:
-        yield pair_batch(self.file.read(self.offset, self.size), self.codec)
+        yield pair_batch(self.file.read(self.offset, self.size), self.codec, self.file.name, self.form)

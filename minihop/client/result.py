@@ -1,7 +1,8 @@
 """What a job gave, on all of its input or on some. It needs no engine, and may outlive it."""
 
+import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -58,6 +59,13 @@ class Result:
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return chain.from_iterable(zip(keys, values, strict=True) for keys, values in self.columns())
+
+    def with_blocks(self, blocks: Iterable[bytes]) -> "Result":
+        other = copy.copy(self)
+        other._blocks = Spool(1 << 20)
+        for block in blocks:
+            other._blocks.append(block)
+        return other
 
     def as_input(self) -> FetchedOutput:
         blocks = [self._codec.encode(*pairs) for pairs in self.columns()] if self.estimated else self._blocks

@@ -22,10 +22,14 @@ class Run:
     def result(self, timeout: float | None = None) -> Result:
         """Wait for the job and fetch its result. Raises JobFailed, or TimeoutError after `timeout` s."""
         submission = self._submission
-        self._link.call(partial(self._link.client.want, submission))
+        self.prefetch()
         self._wait_for(lambda: submission.result is not None, timeout)
         assert submission.result is not None
         return submission.result
+
+    def prefetch(self) -> None:
+        """Have the result fetched as soon as there is one."""
+        self._link.call(partial(self._link.client.want, self._submission))
 
     def snapshots(self, final: bool = True) -> Iterator[Result]:
         """Yield each snapshot as it comes, and last (if `final`) the result, whose `progress` is 1.0."""

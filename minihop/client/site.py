@@ -29,6 +29,9 @@ class EngineSite:
     def new_path(self) -> str:
         return self.files.new_path()
 
+    def hosts(self) -> dict[str, str]:
+        return {tracker["host"]: _name_of(tracker) for tracker in self.status()["trackers"]}
+
     def owners(self, host: str) -> list[str]:
         status = self.status()
         trackers = sorted(status["trackers"], key=lambda tracker: (tracker["host"], tracker["id"]))
@@ -41,13 +44,17 @@ class EngineSite:
         if not found:
             hosts = ", ".join(dict.fromkeys(tracker["host"] for tracker in trackers)) or "none has joined"
             raise InputError(f"no tasktracker is on the host {host} ({hosts})")
-        return [f"{tracker['id']}@{tracker['address']}".rstrip("@") for tracker in found]
+        return list(map(_name_of, found))
 
     def call_on(self, calls: list[Call]) -> list[Any]:
         try:
             return [answer for _, answer in self.run(LookAtFiles(), _Calls(calls))]
         except JobFailed as error:
             raise InputError(str(error).removeprefix("LookAtFiles failed: ")) from None
+
+
+def _name_of(tracker: dict[str, Any]) -> str:
+    return f"{tracker['id']}@{tracker['address']}".rstrip("@")
 
 
 class LookAtFiles(Job):

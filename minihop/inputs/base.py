@@ -30,6 +30,9 @@ class Site(Protocol):
     def new_path(self) -> str:
         """A path for a temporary file, which the engine will remove."""
 
+    def hosts(self) -> dict[str, str]:
+        """One tasktracker of each host that is there now."""
+
     def owners(self, host: str) -> list[str]:
         """The tasktrackers on a host, or on all for "*"."""
 

@@ -8,6 +8,8 @@ from minihop.data.codec import Codec
 from minihop.inputs.base import Batch, Piece
 from minihop.inputs.items import Objects
 
+EARLIER = "an earlier job's output"
+
 
 @dataclass(eq=False, repr=False)
 class PairBlocks(Piece):
@@ -24,10 +26,21 @@ class PairBlocks(Piece):
 
 
 class _Pairs(Objects):
-    def data(self) -> list[Any]:
+    def data(self) -> Any:
         return list(zip(self.keys, self.values, strict=True))
 
 
-def pair_batch(block: bytes, codec: Codec) -> Batch:
+class _Lines(Objects):
+    def data(self) -> Any:
+        import pyarrow as pa
+
+        return pa.array(self.values, pa.string())
+
+
+_FORMS: dict[str, type[Objects]] = {"pairs": _Pairs, "text": _Lines, "items": Objects}
+
+
+def pair_batch(block: bytes, codec: Codec, name: str = EARLIER, form: str = "pairs") -> Batch:
+    """The `form` is what a `batch_mapper` gets."""
     keys, values = codec.decode(block)
-    return _Pairs(keys, values, len(block), "an earlier job's output, key")
+    return _FORMS[form](keys, values, len(block), f"{name}, key")

@@ -75,6 +75,9 @@ class JobSpec(Message):
     code: bytes
     modules: list[Module]
     stages: list[int]  # The partitions of each shuffle: one for a job, more for a chain, none if map-only.
+    # A continuous query runs its job in halves: panes are mapped and combined, and windows reduced.
+    maps: bool = True
+    reduces: bool = True
     pipeline: bool = True
     combines: bool = False
     snapshot_step: float | None = None

@@ -7,12 +7,12 @@ import math
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minihop.data.spool import load
 from minihop.errors import JobError
 from minihop.inputs.base import Batch
-from minihop.job import Context, hook
+from minihop.job import FLUSH, Context, Job, Pairs, emits_in_teardown, hook
 from minihop.protocol.messages import CopyWork, Execute, MapWork, PublishWork, ReduceWork, Split
 from minihop.shipping.parcel import unpack_job
 from minihop.tasks.buffer import Buffer, CombiningBuffer, Spill
@@ -37,10 +37,29 @@ class Means(NamedTuple):
     lagging: Callable[[], bool]
 
 
+class _AlreadyMapped(Job):
+    """Stands in for the mappers, and gets their job ready to combine and partition."""
+
+    def __init__(self, owner: Job | None) -> None:
+        self.owner = owner
+
+    def setup(self) -> None:
+        if self.owner:
+            self.owner.setup()
+
+    def mapper(self, key: Any, value: Any) -> Pairs:
+        yield key, value
+
+    def teardown(self) -> None:
+        if self.owner and not emits_in_teardown(self.owner):
+            self.owner.teardown()
+
+
 class AttemptBody:
     def __init__(self, task: Execute, means: Means) -> None:
         self.contexts: list[Context] = []  # Of each job that has a part in the attempt.
         self.skipped = Skipped(task.spec.skip_bad)
+        self.may_flush = not task.spec.reduces
         self.estimator: Estimator | None = None
         self.steps = self._steps(task, means)
 
@@ -48,6 +67,8 @@ class AttemptBody:
         totals: Counter[str] = Counter()
         for context in self.contexts:
             totals.update({str(name): total for name, total in list(context.counters.items())})
+        if self.may_flush and any(context.flushed for context in self.contexts):
+            totals[FLUSH] = 1
         return dict(totals)
 
     def check_counters(self) -> None:
@@ -95,16 +116,22 @@ class AttemptBody:
         spec, budget = task.spec, means.budget
         chain, codec = unpack_job(spec.code)
         shuffles, stage = chain.shuffles(), work.stage + 1 if isinstance(work, ReduceWork) else 0
-        partitions = spec.stages[stage] if stage < len(shuffles) else 0
-        jobs = chain.jobs[shuffles[stage - 1] if stage else 0 : shuffles[stage] + 1 if partitions else None]
+        partitions = spec.stages[stage] if stage < len(spec.stages) else 0
+        jobs = chain.jobs[
+            shuffles[stage - 1] if stage else 0 : shuffles[stage] + 1 if stage < len(shuffles) else None
+        ]
+        combiner = jobs[-1] if stage < len(shuffles) and hook(jobs[-1], "combiner") else None
+        owner = jobs[-1]  # Of the partitioner and the combiner.
+        if not stage and not spec.maps:
+            owner.context, jobs = Context(), [_AlreadyMapped(owner if shuffles else None)]
         for job in jobs:
             job.context = Context()
             self.contexts.append(job.context)
         budget //= 2 if stage and partitions else 1  # It sorts and combines at once.
-        if partitions and hook(jobs[-1], "combiner"):
-            buffer: Buffer = CombiningBuffer(jobs[-1], codec, budget, partitions)
+        if combiner:
+            buffer: Buffer = CombiningBuffer(owner, codec, budget, partitions)
         else:
-            buffer = Buffer(jobs[-1], codec, budget, partitions, text)
+            buffer = Buffer(owner, codec, budget, partitions, text)
         job, onward = jobs[0], Onward(jobs[1:])
         if isinstance(work, ReduceWork):
             job.context.partition = work.partition
