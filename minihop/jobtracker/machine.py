@@ -83,7 +83,7 @@ class JobTracker(Machine):
             case Seen() if schedule:
                 schedule.seen(message)
             case Keep(name=name) if schedule:
-                schedule.keep_as = name
+                schedule.answers.keep_as = name
             case Close() if schedule:
                 schedule.close()
             case Complaint() if schedule:

@@ -1,35 +1,30 @@
-"""One job, as the jobtracker runs it: launches, commits, failures, snapshots and the end.
+"""One job, as the jobtracker runs it: launches, commits, failures and the end.
 
-The ledger says what counts, the roster where things are, and the backlog what goes next. This file
-keeps the three in step as news comes in.
+The ledger says what counts, the roster where things are, the backlog what goes next, and `answers`
+when to reduce. This file keeps them in step as news comes in.
 """
 
-import math
 from itertools import chain
 
+from minihop.jobtracker.answers import Answers
 from minihop.jobtracker.backlog import Backlog
 from minihop.jobtracker.journal import Journal, Summary, Unfinished
-from minihop.jobtracker.ledger import Attempt, Ledger, Round, Task
+from minihop.jobtracker.ledger import Attempt, Ledger, Task
 from minihop.jobtracker.placement import Placement, Slot
 from minihop.jobtracker.roster import Roster
-from minihop.jobtracker.snapshots import SnapshotTimer
 from minihop.jobtracker.story import Story
 from minihop.jobtracker.stragglers import Stragglers
 from minihop.protocol.machine import Machine, short
 from minihop.protocol.messages import (
-    Answer,
     Close,
     Complaint,
     CopyWork,
     Delivered,
     Discard,
-    Drop,
     Ended,
     Failed,
-    Kept,
     Launch,
     MapWork,
-    Part,
     PublishWork,
     ReduceWork,
     Seen,
@@ -61,13 +56,7 @@ class Schedule:
         self.backlog = Backlog(spec.job, splits, placement, self.roster)
         self.story = Story(jobtracker, journal, spec, self.ledger)
         self.stragglers = Stragglers(_STRAGGLE_AFTER * heartbeat)
-        self.timer = SnapshotTimer(spec, jobtracker.now)
-        self.snapshot: Round | None = None  # From its cut until the client has it.
-        self.parts = job.parts
-        self.publishing = Task("publish", "publish", 0, 0)
-        self.answered = False
-        self.enough = False  # Whether the snapshot that the client is fetching will do for a result.
-        self.keep_as: str | None = None  # Until the client has been told where the result is kept.
+        self.answers = Answers(self.backlog, self.story, self._stop, job.parts)
         self.outcome: str | None = None
         self.error: str | None = None
         self.review_at = jobtracker.now + heartbeat
@@ -81,7 +70,7 @@ class Schedule:
             "id": spec.job,
             "name": spec.name,
             "user": spec.user,
-            "state": self.outcome or ("ready" if self.answered else "running"),
+            "state": self.outcome or ("ready" if self.answers.answered else "running"),
             "progress": self.ledger.progress(),
             "running": len(self.ledger.running),
             "submitted": spec.submitted,
@@ -107,7 +96,7 @@ class Schedule:
         gives_result = (
             task.round.final and self.ledger.is_last(task.round) if task.round else not self.spec.stages
         )
-        writes = gives_result and self.parts is None
+        writes = gives_result and self.answers.parts is None
         self.placement.occupy(slot, job, attempt.name)
         self.jobtracker.send(tracker, Launch(job, attempt.name, slot.number, work, writes))
         self.story.add("launched", attempt.name, tracker=short(tracker), slot=slot.number)
@@ -115,10 +104,10 @@ class Schedule:
 
     def _work_for(self, task: Task, tracker: str) -> MapWork | ReduceWork | CopyWork | PublishWork:
         if task.kind == "publish":
-            return PublishWork(self.parts or [])
+            return PublishWork(self.answers.parts or [])
         if task.kind == "copy":
-            assert self.keep_as and task.source
-            return CopyWork(self.keep_as, task.source.tracker, {task.source.name: task.source.whole})
+            assert self.answers.keep_as and task.source
+            return CopyWork(self.answers.keep_as, task.source.tracker, {task.source.name: task.source.whole})
         if not (round := task.round) or not self.ledger.is_last(round):
             self.roster.fill_vacancies(self.ledger.launches)
         if not round:
@@ -139,7 +128,7 @@ class Schedule:
                 *chain(*self.ledger.turns.values()),
                 *reduces,
                 *self.ledger.copies,
-                *[self.publishing] * (self.parts is not None),
+                *[self.answers.publishing] * (self.answers.parts is not None),
             ]
         )
 
@@ -177,8 +166,8 @@ class Schedule:
         self.story.add(how, attempt.name)
         for rival in attempt.task.running.copy():
             self._stop(rival)
-        if self.snapshot and attempt.task.round is self.snapshot:
-            self._carry_snapshot(self.snapshot)
+        if self.answers.snapshot and attempt.task.round is self.answers.snapshot:
+            self.answers.carry_snapshot(self.answers.snapshot)
         if len(skipped := self.ledger.skipped) > self.spec.skip_bad:
             self.fail(f"more than {self.spec.skip_bad} bad records. The last: {skipped[-1]}")
 
@@ -191,7 +180,7 @@ class Schedule:
         if task.kind == "snapshot":
             # A reducer may fail on part of the input and not on all of it: snapshots must not fail a job.
             self.story.add("snapshot failed", attempt.name, error=error)
-            self._end_snapshot()
+            self.answers.end_snapshot()
         elif fatal:
             self.fail(error)
         elif times >= self.spec.max_attempts and not task.running:
@@ -224,18 +213,17 @@ class Schedule:
             return
         self.story.add(kind, tracker=short(tracker), why=why)
         self.roster.remove(tracker)
-        self._end_snapshot()
+        self.answers.end_snapshot()
         before = self.ledger.last_round
         self.ledger.revoke(tracker)
         last_round = self.ledger.last_round
         for attempt in list(self.ledger.running.values()):
-            if (
-                attempt.tracker == tracker
-                or attempt.task.host
-                or attempt.task.round not in (None, last_round)
-            ):
+            is_void = attempt.task.kind == "copy" or attempt.task.round not in (None, last_round)
+            if is_void or attempt.tracker == tracker:
                 self._stop(attempt)
-        self.answered = self.answered and last_round is before and not (before and before.unfinished)
+        self.answers.answered = (
+            self.answers.answered and last_round is before and not (before and before.unfinished)
+        )
         self._refill()
 
     def settle(self, sender: str, complaint: Complaint) -> None:
@@ -246,7 +234,7 @@ class Schedule:
         self.roster.aside[tracker] = why
         if (tracker,) in self.roster.needed:
             self.fail(f"{short(tracker)} has part of the input, and {why}")
-        elif self.placement.fixed and (self.answered or not self.roster.usable()):
+        elif self.placement.fixed and (self.answers.answered or not self.roster.usable()):
             self.fail(why)
         else:
             self.lose(tracker, why, "set aside")
@@ -264,28 +252,28 @@ class Schedule:
 
     def detach(self) -> None:
         self.story.client, self.story.alone_since = None, self.jobtracker.now
-        self.answered = False  # The next client is told again.
+        self.answers.answered = False  # The next client is told again.
         self.pause(False)
-        self._end_snapshot()
+        self.answers.end_snapshot()
 
     def pause(self, paused: bool) -> None:
         """Tasks that wait for a stopped client's files must not hold slots that others could use."""
         if self.spec.server and paused != self.backlog.paused:
             self.backlog.paused = paused
-            self._end_snapshot()
+            self.answers.end_snapshot()
             for attempt in list(self.ledger.running.values()):
                 if attempt.task.kind == "map":
                     self._stop(attempt)
             self._refill()
 
     def seen(self, seen: Seen) -> None:
-        if self.snapshot and self.snapshot.name == seen.round:
-            self._end_snapshot()
+        if self.answers.snapshot and self.answers.snapshot.name == seen.round:
+            self.answers.end_snapshot()
 
     # ---- Time passes
 
     def wake_at(self) -> float:
-        return min(self.story.report_at, self.review_at, self._snapshot_due_at())
+        return min(self.story.report_at, self.review_at, self.answers.snapshot_due_at())
 
     def wake(self) -> None:
         if self.review_at <= self.jobtracker.now:
@@ -304,7 +292,7 @@ class Schedule:
                 last_round.unfinished > 0 and self._beats_since(last_round.began) > _STEAL_AFTER
             )
             if not last_round.unfinished and self._beats_since(last_round.began) > _STRAGGLE_AFTER:
-                self._end_snapshot()
+                self.answers.end_snapshot()
         self.backlog.stirred = True
 
     def _look_for_the_missing(self) -> None:
@@ -322,118 +310,28 @@ class Schedule:
         elif self.beats_unstaffed > _TRACKER_PATIENCE:
             self.fail("there is no tasktracker to run it; start one with `minihop tasktracker`")
         elif orphaned and self._beats_since(self.story.alone_since) > _CLIENT_PATIENCE:
-            self.answered = (
-                False  # Nobody has the result, and part files that the client writes are not there.
-            )
+            self.answers.answered = False  # Nobody has the result.
             self.close("its client is gone")
 
     def _beats_since(self, time: float) -> float:
         return (self.jobtracker.now - time) / self.heartbeat
 
-    # ---- Snapshots and the result
-
     def advance(self) -> None:
         """Take whatever step has become possible. It is called after every piece of news."""
-        ledger, now = self.ledger, self.jobtracker.now
-        if not self.outcome and not self.answered:
-            if self._snapshot_due_at() <= now:
-                self.snapshot = round = self._start_round(False)
-                self.timer.last = round.progress
-                self.story.add("snapshot", progress=round.progress, cut=round.cut)
-                self._carry_snapshot(round)
-            last = ledger.last_round
-            if not (last.unfinished or ledger.is_last(last) if last else ledger.unfinished_maps):
-                last = ledger.last_round = self._start_round(True, last)
-            if last and not last.unfinished:
-                self._finish(last)
-        if not self.outcome and self.answered and self.keep_as and ledger.last_round:
-            self._keep(self.keep_as, ledger.last_round)
-
-    def _start_round(self, final: bool, previous: Round | None = None) -> Round:
-        round = self.ledger.start_round(final, self.jobtracker.now, previous)
-        self.backlog.put_round(round)
-        return round
-
-    def _carry_snapshot(self, round: Round) -> None:
-        """A snapshot goes through each stage of a chain in turn."""
-        if round.unfinished:
+        if self.outcome:
             return
-        if self.ledger.is_last(round):
-            self._answer(round)
-        else:
-            self.snapshot = self._start_round(False, round)
-
-    def _snapshot_due_at(self) -> float:
-        wanted = self.story.client and (self.spec.snapshot_step or self.spec.snapshot_seconds)
-        if not wanted or self.snapshot or not self.ledger.unfinished_maps:
-            return math.inf
-        return self.timer.due_at(self.ledger.covered())
-
-    def _end_snapshot(self) -> None:
-        if round := self.snapshot:
-            self.snapshot, self.enough = None, False
-            self.backlog.snapshots.clear()
-            for attempt in [attempt for task in round.tasks for attempt in task.running]:
-                self._stop(attempt)
-            for used in round.lineage():
-                attempts = [f"{task.name}.0{self.ledger.suffix}" for task in used.tasks if task.launches]
-                self.roster.tell_all(Drop(self.spec.job, used.name, attempts))
-            self.timer.restart(self.ledger.covered(), self.jobtracker.now)
-
-    def _finish(self, round: Round) -> None:
-        if self.spec.output and self.parts is None:
-            self._publish([attempt for _, cut in round.places() for attempt in cut])
-        elif not self.snapshot and (self.publishing.done or not self.spec.output):
-            self.answered = True
-            self.story.add("succeeded")
-            self._answer(round)
-            if self.placement.fixed and round.tasks:  # Elsewhere, a lost result is made again from these.
-                for used in round.lineage():
-                    self.roster.tell_all(Drop(self.spec.job, used.name, list(used.cut)))
-            if self.spec.detached and self.spec.output and not self.story.client:
-                self._end("succeeded")
-
-    def _publish(self, parts: list[str]) -> None:
-        """Part files outlive their tasktrackers, so the choice is never taken back. Any number of attempts
-        at publishing, given up or not, then make the same folder."""
         try:
-            self.journal.choose_parts(self.spec.job, parts)
-        except OSError as error:
+            self.answers.advance()
+        except OSError as error:  # The journal cannot be written.
             self.fail(str(error))
-        else:
-            self.parts = parts
-            self.backlog.put(self.publishing)
-
-    def _keep(self, name: str, round: Round) -> None:
-        ledger = self.ledger
-        if not ledger.copies:
-            ledger.start_copies(round, [] if self.placement.fixed else self.roster.usable())
-            self.backlog.stealing = False
-            for task in ledger.copies:
-                self.roster.admit(task.host or "")  # So that its loss is news to the job.
-                self.backlog.put(task)
-        if all(task.done for task in reversed(ledger.copies)):
-            parts = [Part(attempt.name, 0, []) for attempt in round.outputs()]
-            for copy in (task.done for task in ledger.copies if task.done):
-                parts[copy.task.index].size = copy.made
-                parts[copy.task.index].holders.append(copy.tracker)
-            self.story.tell(Kept(self.spec.job, parts))
-            self.keep_as, ledger.copies = None, []
-
-    def _answer(self, round: Round) -> None:
-        self.story.report()
-        tally = dict(self.ledger.counters), self.ledger.skipped.copy()
-        answer = Answer(self.spec.job, round.name, round.progress, round.places(), round.final, *tally)
-        if round.turns:
-            self.enough = round.margin() <= (self.spec.stop_at_error or -1)
-            answer.estimated, answer.enough = True, self.enough
-        self.story.tell(answer)
+        if self.answers.answered and self.spec.detached and self.spec.output and not self.story.client:
+            self._end("succeeded")
 
     # ---- Ending
 
     def close(self, why: str = "it was cancelled") -> None:
         """Cancel the job, or if it has succeeded, let go of its result."""
-        if self.answered or self.publishing.done or self.enough:
+        if self.answers.answered or self.answers.publishing.done or self.answers.enough:
             self._end("succeeded")
         else:
             self.fail(why, "cancelled")
