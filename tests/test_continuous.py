@@ -263,6 +263,38 @@ def test_a_watched_folder(tmp_path):
     assert (read(), read()) == (["two"], [])
 
 
+def test_a_file_that_is_copied_and_truncated_in_a_watched_folder_is_read_once(tmp_path):
+    read = Reader(tmp_path)
+    append(log := tmp_path / "app.log", "one\rtwo\n")
+    assert read() == ["one", "two"]
+    append(log, "three\n")
+    shutil.copy(log, tmp_path / "app.log.1")
+    log.write_text("four\n")
+    (tmp_path / "app.log.2.gz").write_bytes(gzip.compress(b"old\n"))
+    assert sorted(read()) == ["four", "three"]
+
+
+def test_tenths_of_a_second_and_a_source_that_reuses_its_object(inline):
+    class Tenths(Copy):
+        def event_time(self, index, record):
+            return 1_700_000_000 + record["tenth"] / 10
+
+    def reused():
+        record = {}
+        for record["tenth"] in range(10):
+            yield record
+
+    found = [list(window) for window in inline.stream(Tenths(), reused(), "event:100ms")]
+    assert found == [[(tenth, {"tenth": tenth})] for tenth in range(10)]
+
+
+def test_a_stream_that_ended_cannot_be_resumed_with_more(inline, tmp_path):
+    inline.stream(WordCount(), ["a"], "rows:2", checkpoint=tmp_path)  # Dropped, it lets go of its lock.
+    assert len(list(inline.stream(WordCount(), ["a"], "rows:2", checkpoint=tmp_path))) == 1
+    with pytest.raises(minihop.InputError, match="has grown"):
+        list(inline.stream(WordCount(), ["a", "b"], "rows:2", checkpoint=tmp_path))
+
+
 def test_standard_input_and_a_chain_from_the_command():
     done = command(
         "run",

@@ -8,6 +8,7 @@ The rule: a file goes only when no saved state needs it.
 
 import json
 import os
+import weakref
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -36,6 +37,7 @@ class State:
     latest: float | None = None  # Event time.
     closed: int | None = None  # Panes before this one take no more records...
     emitted: int | None = None  # ... and windows that end before this one are out.
+    ended: bool = False
     windows: int = 0
     skipped: int = 0
     files: int = 0
@@ -49,7 +51,11 @@ class Checkpoint:
         self.state = State(query)
         self.unsynced: set[str] = set()
         os.makedirs(folder, 0o700, exist_ok=True)
-        self.lock = self._lock() if durable else None
+        self.close = (
+            weakref.finalize(self, os.close, self._lock())
+            if durable
+            else weakref.finalize(self, remove_tree, folder)
+        )
         try:
             self._load()
         except BaseException:
@@ -89,13 +95,6 @@ class Checkpoint:
         for name in os.listdir(self.folder):
             if name.startswith(_PANE) and name not in needed:
                 os.unlink(self._path(name))
-
-    def close(self) -> None:
-        if self.lock is not None:
-            os.close(self.lock)
-            self.lock = None
-        elif not self.durable:
-            remove_tree(self.folder)
 
     def _load(self) -> None:
         if not os.path.exists(path := self._path(_STATE)):

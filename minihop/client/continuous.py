@@ -25,7 +25,7 @@ from minihop.client.windows import Windows
 from minihop.data.codec import Codec
 from minihop.data.scratch import remove_tree
 from minihop.data.urls import is_url
-from minihop.errors import JobError
+from minihop.errors import InputError, JobError
 from minihop.inputs.base import Source
 from minihop.inputs.streams import Stream, of_values
 from minihop.job import Chain, hook
@@ -82,6 +82,11 @@ class Query:
             yield from self._emit_closed()
             while found := self.stream.read(state.position):
                 keys, values, state.position = found
+                if len(keys) and state.ended:
+                    raise InputError(
+                        f"{self.stream} has grown since this query read it to its end, and closed its last "
+                        "windows; begin a new checkpoint, and use --follow for a stream that goes on"
+                    )
                 panes.add(keys, values)
                 yield from self._emit_closed()
                 if self._until_next_pane() > _MERGE_SECONDS or self.windows.slide < 4 * _MERGE_SECONDS:
@@ -94,22 +99,27 @@ class Query:
                 if now - self.saved_at > _SAVE_EVERY:
                     self._save()
                 if len(keys) < _PLENTY:
-                    time.sleep(min(_POLL, self._until_next_pane()))
-            if numbers := panes.numbers():  # The stream has ended, and with it every window.
-                is_fresh = state.emitted is None or max(numbers) >= state.emitted
+                    self._rest()
+            state.ended = True  # And with the stream, every window.
+            if numbers := panes.numbers():
                 panes.close_before(max(numbers) + (1 if self.windows.by == "rows" else self.windows.panes))
-                if is_fresh and self.windows.by == "rows":
-                    state.rows = int((state.closed or 0) * self.windows.slide)
             yield from self._emit_closed()
             if state.late:
                 self._save()
-                yield self._emit(state.emitted or 0, [])
+                yield self._emit(last := (state.emitted or 0) - 1, self._panes_of(last) * self.windows.totals)
             self._save()
         finally:
             for _, run in panes.running:
                 run.cancel()
             self.stream.close()
             self.checkpoint.close()
+
+    def _rest(self) -> None:
+        try:
+            time.sleep(min(_POLL, self._until_next_pane()))
+        except KeyboardInterrupt:  # Here nothing is half done, and the source may not repeat what it said.
+            self._save()
+            raise
 
     def _until_next_pane(self) -> float:
         return -time.time() % self.windows.slide if self.windows.by == "clock" else math.inf

@@ -44,7 +44,7 @@ class everywhere(Stream):
         return Records(keys, values, positions) if any(answers) or not hosts else None
 
     def __str__(self) -> str:
-        return f"{type(self.stream).__name__} on every host"
+        return f"{self.stream} on every host"
 
 
 def _read(stream: Stream, position: Any) -> list[Any] | None:

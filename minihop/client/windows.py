@@ -33,7 +33,8 @@ class Windows:
         length = measure(size)
         step = length if slide is None else measure(slide)
         if not (
-            0 < step <= length <= step * _MOST_PANES and math.isclose(length / step, round(length / step))
+            0.001 <= step <= length <= step * _MOST_PANES
+            and math.isclose(length / step, round(length / step))
         ):
             raise ValueError(
                 f"a window's length is 1 to {_MOST_PANES:,} whole slides, unlike {size} and {slide}"
@@ -45,7 +46,7 @@ class Windows:
         return cls(by, step, round(length / step), _seconds(lateness or "0s"), totals)
 
     def pane_of(self, moment: float) -> int:
-        return math.floor(moment / self.slide)
+        return round(moment * 1e6) // round(self.slide * 1e6)  # In floats, 0.3 is less than three tenths.
 
     def bounds(self, last_pane: int) -> tuple[float, float]:
         start = (last_pane + 1 - self.panes) * self.slide

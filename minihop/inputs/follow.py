@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 from minihop.errors import InputError
 from minihop.inputs import streams
 from minihop.inputs.lines import LONGEST_LINE
-from minihop.inputs.streams import READ_BYTES, Records, Stream, split_lines
+from minihop.inputs.streams import READ_BYTES, Records, Stream, split_lines, whole_lines
 
 logger = logging.getLogger("minihop")
 
@@ -26,6 +26,8 @@ Place = list[int]  # An inode, an offset, and a checksum of some of the bytes be
 
 _CHECKED = 512  # Bytes, at the start and before the offset.
 _SETTLED = 5.0  # Seconds, after which a file in a watched folder is not going to end its last line.
+_TRUNCATED_WITHIN = 1.0  # Seconds after it was copied, if a file is being rotated that way.
+_ROTATED = re.compile(r"\.\w+[.-][\d-]+$")
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 
 
@@ -52,6 +54,12 @@ class _Tail(Stream):
 
     def __init__(self, path: str, wait: bool, encoding: str) -> None:
         self.path, self.wait, self.encoding = path, wait, encoding
+        self.warned_of: set[str] = set()
+
+    def _leave_out(self, path: str) -> None:
+        if path not in self.warned_of:
+            self.warned_of.add(path)
+            logger.warning("%s is compressed, so what was not read of it before is left out", path)
 
     def __str__(self) -> str:
         return os.path.abspath(self.path)
@@ -65,7 +73,7 @@ class _Tail(Stream):
             data += file.readline(LONGEST_LINE)
             if len(data) == READ_BYTES + LONGEST_LINE:
                 raise InputError(f"{file.name}, byte {offset}: a line is longer than {LONGEST_LINE >> 20} MB")
-        data = data if finished else data[: data.rfind(b"\n") + 1]
+        data = data if finished else data[: whole_lines(data)]
         return Records(*split_lines(data, offset, self.encoding, file.name), _place(file, offset + len(data)))
 
 
@@ -109,16 +117,21 @@ class _File(_Tail):
 
     def _after(self, rotated: str) -> str | None:
         """The next version that has something in it. Several may have come while nobody was reading."""
-        since, later = os.stat(rotated).st_mtime_ns, []
-        for path in self._versions():
-            if (
-                path not in (rotated, self.path)
-                and (status := os.stat(path)).st_size
-                and status.st_mtime_ns > since
-            ):
-                later.append((status.st_mtime_ns, path))
+
+        def age(path: str) -> tuple[int, int]:
+            number = re.search(r"\.(\d{1,3})(\.\w+)?$", path)  # Of two written at once, the higher is older.
+            return os.stat(path).st_mtime_ns, -int(number[1]) if number else 0
+
+        later = [
+            it
+            for it in self._versions()
+            if it != self.path and age(it) > age(rotated) and os.path.getsize(it)
+        ]
+        for path in set(glob.glob(glob.escape(self.path) + "[.-]*")) - self.warned_of:
+            if _COMPRESSED.search(path) and age(path) > age(rotated):
+                self._leave_out(path)
         if later:
-            return min(later)[1]
+            return min(later, key=age)
         return self.path if os.path.exists(self.path) and os.path.getsize(self.path) else None
 
 
@@ -127,7 +140,14 @@ class _Folder(_Tail):
         with os.scandir(self.path) as entries:
             files = sorted((it.path, it.stat()) for it in entries if it.name[0] not in "._" and it.is_file())
         places = {inode: place for _, it in files if (place := (position or {}).get(inode := str(it.st_ino)))}
+        self._adopt_copies(files, position or {}, places)
         for path, status in files:
+            if _COMPRESSED.search(path):
+                self._leave_out(path)
+                continue
+            is_new_copy = str(status.st_ino) not in places and _ROTATED.search(path)
+            if is_new_copy and self.wait and time.time() - status.st_ctime < _TRUNCATED_WITHIN:
+                continue
             place = places.get(str(status.st_ino), [0, 0, 0, 0])
             if [status.st_size, status.st_mtime_ns] == place[1::2]:
                 continue
@@ -138,6 +158,24 @@ class _Folder(_Tail):
                 if records.keys:
                     return Records(records.keys, records.values, places)
         return Records([], [], places) if self.wait else None
+
+    def _adopt_copies(
+        self, files: list[tuple[str, os.stat_result]], before: dict[str, Place], places: dict[str, Place]
+    ) -> None:
+        """A new file that begins as one did which is gone or truncated takes its place."""
+        paths = {str(status.st_ino): path for path, status in files}
+        new = [inode for inode in paths if inode not in places]
+        for old, place in before.items() if new else ():
+            if place[1] and not (old in paths and _begins_as(paths[old], place)):
+                heirs = (inode for inode in new if inode not in places and _begins_as(paths[inode], place))
+                if heir := next(heirs, None):
+                    places[heir] = [int(heir), *place[1:3], 0]
+
+
+def _begins_as(path: str, place: Place) -> bool:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        return _place(file, place[1])[1:] == place[1:3]
+    return False
 
 
 def _place(file: BinaryIO, offset: int) -> Place:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from minihop.data.copies import private_copy
 from minihop.errors import InputError
 from minihop.inputs.lines import LONGEST_LINE
 
@@ -58,13 +59,19 @@ def split_lines(data: bytes, offset: int, encoding: str, name: str) -> tuple[lis
             f"{name}, byte {offset + error.start}: not valid {encoding}; name the encoding with encoding= or "
             "--encoding, such as latin-1 to accept any byte"
         ) from None
-    lines = text.removesuffix("\n").split("\n") if text else []
-    raw: Sequence[Any] = lines if len(text) == len(data) else data.split(b"\n")[: len(lines)]
-    offsets = list(accumulate(map((1).__add__, map(len, raw)), initial=offset))[:-1]
-    if "\r" in text or (lines and not offset):
-        lines = [line.removesuffix("\r") for line in lines]
+    if "\r" in text or len(text) != len(data):
+        raw = data.splitlines(keepends=True)
+        lines, lengths = [line.rstrip(b"\r\n").decode(encoding) for line in raw], map(len, raw)
         lines[0] = lines[0].removeprefix("\ufeff")
-    return offsets, lines
+    else:
+        lines = text.removesuffix("\n").split("\n") if text else []
+        lengths = map((1).__add__, map(len, lines))
+    return list(accumulate(lengths, initial=offset))[:-1], lines
+
+
+def whole_lines(data: bytes | bytearray) -> int:
+    """Count the bytes up to the last line end. A CR at the very end may be half of a CRLF."""
+    return max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
 
 
 class _Replayed(Stream):
@@ -125,7 +132,7 @@ class _Pushed(Stream):
 def of_values(values: Iterable[Any]) -> Stream:
     if isinstance(values, list | tuple | range):
         return _Replayed(values)
-    return _Pushed("an iterable", lambda: values, _READ_ITEMS, is_text=False)
+    return _Pushed("an iterable", lambda: map(private_copy, values), _READ_ITEMS, is_text=False)
 
 
 def of_stdin(encoding: str) -> Stream:
@@ -154,8 +161,7 @@ def _lines_of(read: Callable[[int], bytes], encoding: str, name: str) -> Iterato
     rest, offset = bytearray(), 0
     while data := read(READ_BYTES // 16):
         rest += data
-        if b"\n" in data:
-            end = rest.rfind(b"\n") + 1
+        if (b"\n" in data or b"\r" in data) and (end := whole_lines(rest)):
             yield split_lines(bytes(rest[:end]), offset, encoding, name)[1]
             rest, offset = rest[end:], offset + end
         elif len(rest) > LONGEST_LINE:

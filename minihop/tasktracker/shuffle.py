@@ -48,6 +48,7 @@ class _Block(NamedTuple):
 
 class _EndOfPull(NamedTuple):
     fed: Fed
+    cut: Cut
     partition: int
 
 
@@ -116,7 +117,7 @@ class Shuffle:
             ]:  # Else they are there, or on their way.
                 blocks = (_Block(flow, spill, partition, True) for spill in range(spills))
                 lane.waiting += (block for block in blocks if block.size())
-        lane.waiting.append(_EndOfPull(Fed(pull.job, pull.attempt), partition))
+        lane.waiting.append(_EndOfPull(Fed(pull.job, pull.attempt), pull.cut, partition))
         lane.sort()
         self._push(host)
 
@@ -189,7 +190,7 @@ class Shuffle:
         while lane.waiting and lane.nbytes < _WINDOW:
             item = lane.waiting.popleft()
             if isinstance(item, _EndOfPull):
-                if item.fed.job in self.flows:  # If not, the blocks before it may have been left out.
+                if self.has(item.fed.job, item.cut):  # If not, some blocks before it were left out.
                     self.tracker.send(host, item.fed)
             elif self.find(item.flow.job, item.flow.attempt) and (item.pulled or not item.flow.stopped):
                 place = item.flow.job, item.flow.attempt, item.spill, item.partition
