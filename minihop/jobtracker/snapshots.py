@@ -10,6 +10,7 @@ from minihop.protocol.messages import JobSpec
 
 # Splits end at line ends, so a quarter of them may be a hair short of a quarter of the input.
 _SLACK = 0.01
+_ALL = 0.997  # Likewise. From here on, a snapshot would only hold up the result.
 
 
 class SnapshotTimer:
@@ -29,4 +30,5 @@ class SnapshotTimer:
 
     def due_at(self, progress: float) -> float:
         """When a snapshot falls due, if progress stays as it is."""
-        return self.next_time if self.last < progress < 1 and progress >= self.next_progress else math.inf
+        is_due = self.last < progress < _ALL and progress >= self.next_progress
+        return self.next_time if is_due else math.inf
