@@ -52,7 +52,12 @@ def run_worker(lifeline: int, name: str, tracker: str, memory: int, scratch: str
     # rate takes a fifth of its time.
     gc.freeze()
     gc.set_threshold(200_000, 50, 50)
-    Loop(worker, Sockets()).run()
+
+    def tidy() -> None:  # Between tasks, so that the cycles which many small ones leave do not pile up.
+        if not worker.running and gc.get_count()[0] > 5000:
+            gc.collect(1)
+
+    Loop(worker, Sockets()).run(tidy)
 
 
 def run_janitor(lifeline: int, scratch: str) -> None:
