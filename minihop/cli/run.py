@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -17,6 +17,7 @@ from minihop.cli.terminal import labelled, live, printable, report_skipped
 from minihop.cli.watch import Watch
 from minihop.client.checks import check_estimate, parse_snapshots
 from minihop.client.engine import DEFAULT_TIMEOUT, Engine
+from minihop.client.result import Result
 from minihop.client.run import Run
 from minihop.inputs.base import Source
 from minihop.inputs.points import points
@@ -166,7 +167,7 @@ def follow(name: str, running: Run, output: str | None, snapshot_dir: str | None
     watch = Watch(name, running)
     try:
         with live(watch.draw):
-            for number, snapshot in enumerate(running.snapshots(final=False)):
+            for number, snapshot in enumerate(_snapshots_of(running)):
                 watch.show(snapshot)
                 if snapshot_dir:
                     snapshot.write(os.path.join(snapshot_dir, f"snapshot-{number:06d}"))
@@ -183,6 +184,13 @@ def follow(name: str, running: Run, output: str | None, snapshot_dir: str | None
     report_skipped(running.skipped)
     if output:
         click.echo(f"Wrote {output} in {time.monotonic() - watch.began:.1f} s.", err=True)
+
+
+def _snapshots_of(running: Run) -> Iterator[Result]:
+    """The one at which a job stopped early is among them. It may be the only one."""
+    yield from running.snapshots(final=False)
+    if running.stopped_early:
+        yield running.result()
 
 
 def _source(inputs: Sequence[str], reader: str, reading: dict[str, Any]) -> Source | dict[str, Source]:
