@@ -101,6 +101,11 @@ class Chain:
     def name(self) -> str:
         return " | ".join(type(job).__name__ for job in self.jobs)
 
+    @property
+    def combines(self) -> bool:
+        """Whether a combiner works on the map output of the input."""
+        return any(hook(self.jobs[first], "combiner") for first in self.shuffles()[:1])
+
     def shuffles(self) -> list[int]:
         """The positions of the jobs that have a reducer. Each begins a stage."""
         return [position for position, job in enumerate(self.jobs) if hook(job, "reducer")]

@@ -212,7 +212,7 @@ def start(
         check_job(part)
     if windows.by == "event" and not hook(job.jobs[0], "event_time"):
         raise JobError(f"windows by event time need {job.name} to define event_time(self, key, value)")
-    if windows.totals and not any(hook(job.jobs[first], "combiner") for first in job.shuffles()[:1]):
+    if windows.totals and not job.combines:
         raise JobError(f"running totals need {job.name} to have a combiner, or they would grow without end")
     if isinstance(source, str | bytes | os.PathLike | Source):
         raise TypeError("a continuous query reads minihop.follow(path), another Stream, or an iterable")

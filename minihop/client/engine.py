@@ -139,7 +139,7 @@ class Engine:
                 maps=_half[0],
                 reduces=_half[1],
                 pipeline=bool(pipeline),
-                combines=any(combines[:1]),
+                combines=chain.combines,
                 snapshot_step=step,
                 snapshot_seconds=seconds,
                 sampled=plan.sampled,

@@ -46,7 +46,7 @@ class Panes:
         self.codec, self.submit = codec, submit
         self.at_once, self.skip_bad, self.keep_late = at_once, skip_bad, keep_late
         self.event_time = hook(job.jobs[0], "event_time")
-        self.combines = any(hook(job.jobs[position], "combiner") for position in job.shuffles()[:1])
+        self.combines = job.combines
         self.waiting: defaultdict[int, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
         self.waiting_since = math.inf
         self.running: deque[tuple[int, Run]] = deque()

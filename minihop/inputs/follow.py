@@ -17,8 +17,8 @@ from typing import Any, BinaryIO
 
 from minihop.errors import InputError
 from minihop.inputs import streams
-from minihop.inputs.lines import LONGEST_LINE
-from minihop.inputs.streams import READ_BYTES, Records, Stream, split_lines, whole_lines
+from minihop.inputs.lines import LONGEST_LINE, whole_lines
+from minihop.inputs.streams import READ_BYTES, Records, Stream, split_lines
 
 logger = logging.getLogger("minihop")
 

@@ -91,10 +91,7 @@ class TextFile:
         rest = b""
         for data, position in self._reads(length):
             rest += data
-            if position == self.file.size:
-                end = len(rest)
-            else:  # A CR at the very end may be half of a CRLF, so it waits for the next read.
-                end = max(rest.rfind(b"\n"), rest.rfind(b"\r", 0, -1)) + 1
+            end = len(rest) if position == self.file.size else whole_lines(rest)
             if end or position == self.file.size:
                 yield self._chunk(rest[:end], offset, position - counted)
                 rest, offset, counted = rest[end:], offset + end, position
@@ -166,6 +163,11 @@ class TextFile:
             f"{self.locate(offset)}: longer than the limit of {LONGEST_LINE // MB} MB; "
             "check that the file is text with one record to a line"
         )
+
+
+def whole_lines(data: bytes | bytearray) -> int:
+    """Count the bytes up to the last line end. A CR at the very end may be half of a CRLF, so it waits."""
+    return max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
 
 
 def _guess_encoding(file: File) -> str:

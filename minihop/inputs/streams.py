@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from minihop.data.copies import private_copy
 from minihop.errors import InputError
-from minihop.inputs.lines import LONGEST_LINE
+from minihop.inputs.lines import LONGEST_LINE, whole_lines
 
 READ_BYTES = 1 << 20
 _READ_ITEMS = 16_384
@@ -67,11 +67,6 @@ def split_lines(data: bytes, offset: int, encoding: str, name: str) -> tuple[lis
         lines = text.removesuffix("\n").split("\n") if text else []
         lengths = map((1).__add__, map(len, lines))
     return list(accumulate(lengths, initial=offset))[:-1], lines
-
-
-def whole_lines(data: bytes | bytearray) -> int:
-    """Count the bytes up to the last line end. A CR at the very end may be half of a CRLF."""
-    return max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
 
 
 class _Replayed(Stream):
