@@ -65,11 +65,11 @@ def points_for(
     if "columns" not in reading:
         chosen = {"columns": names} if names else model.read_with_
     try:
-        return engine.cache(minihop.points(*inputs, **reading | chosen))
+        return engine.cache(minihop.points(*inputs, **reading | chosen), join=True)
     except minihop.InputError:
         if not any(map(is_pipe, inputs)):
             with suppress(minihop.InputError):
-                points = engine.cache(minihop.points(*inputs, **reading))
+                points = engine.cache(minihop.points(*inputs, **reading), join=True)
                 if not points.names:
                     return points
         raise

@@ -38,7 +38,7 @@ class Session:
         else:
             self.points = minihop.points(*request.inputs, **request.reading)
         if not request.stream:
-            self.points = engine.cache(self.points)
+            self.points = engine.cache(self.points, join=True)
 
     def names(self) -> list[str] | None:
         """Of the columns, where they can be known before the points are read."""

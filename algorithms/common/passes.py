@@ -87,7 +87,7 @@ def engine_for_input(source: Any) -> minihop.Engine:
 
 @contextmanager
 def cached(engine: minihop.Engine, source: minihop.Source, skip_bad: int = 0) -> Iterator[Passes]:
-    points = engine.cache(source)
+    points = engine.cache(source, join=True)
     try:
         with as_one_job():
             yield Passes(engine, points, skip_bad)

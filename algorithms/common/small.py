@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 SMALL = 4 << 20  # Bytes.
+_A_FILE = 4 << 10  # Opening and examining one takes as long as reading so many.
 
 
 def are_small(paths: Sequence[str]) -> bool:
@@ -19,4 +20,4 @@ def _sizes(path: str) -> Iterator[int]:
             for entry in entries:
                 yield from [SMALL] if entry.is_symlink() else _sizes(entry.path)
     else:
-        yield os.path.getsize(path) if os.path.isfile(path) else SMALL
+        yield max(_A_FILE, os.path.getsize(path)) if os.path.isfile(path) else SMALL

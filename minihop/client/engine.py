@@ -216,9 +216,10 @@ class Engine:
         self._check_open()
         return portions(as_source(source), position, self._site(Files(self._scratch)))
 
-    def cache(self, source: Any) -> Cached:
+    def cache(self, source: Any, *, join: bool = False) -> Cached:
         """Return an input that is parsed once and then kept in the workers, for jobs that iterate.
 
+        With `join`, the points of small files share batches, which then have no `context.path`.
         It is freed by its `release()`, or when it is dropped.
         """
         self._check_open()
@@ -227,6 +228,7 @@ class Engine:
         files = Files(self._scratch)
         try:
             planned = (source := as_source(source)).splits(self._site(files))
+            planned = list(map(source.joined, planned)) if join else planned
             needs = source if isinstance(source, KeptOutput) else None
             names, packer = getattr(source, "names", None), Packer(self._link.same_process)
             cached = Cached(self._new_name("cache"), planned, names, needs, packer)

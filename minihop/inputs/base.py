@@ -103,6 +103,10 @@ class Source(ABC):
     def splits(self, site: Site) -> list[list[Piece]]:
         """Cut the input into the work of one map task each, in input order."""
 
+    def joined(self, split: list[Piece]) -> list[Piece]:
+        """Make fewer pieces of a split's small ones, if their batches can be joined."""
+        return split
+
 
 def default_split_size(total: int) -> int:
     """Two splits for a toy input, so that a job which assumes one fails early; else a multiple of eight,

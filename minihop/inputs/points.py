@@ -36,6 +36,11 @@ _LONGEST_TEXT = 6 * MB
 class PointSource(Source):
     names: list[str] | None = None  # Of the coordinates, where the input has them. `splits` fills it in.
 
+    def joined(self, split: list[Piece]) -> list[Piece]:
+        from minihop.inputs.tables.joined import joined
+
+        return joined(split)
+
 
 def points(
     *sources: Any,
@@ -173,13 +178,14 @@ class _Files(TableSource, PointSource):
     def needs_precedent(self) -> bool:
         return not self.precedent
 
-    def pieces(self, files: list[File], piece_size: int) -> Iterator[Piece]:
-        chooser = _Chooser(self.wanted, self.weights, self.precedent)
+    def has_columns(self) -> bool:
+        return "header" in self.precedent or self.hints.header is False
+
+    def cut_file(self, file: File, format: str, piece_size: int) -> Iterator[Piece]:
         readers = {"csv": self._delimited, "npy": self._npy, "parquet": self._parquet}
-        for file in files:
-            if not (reader := readers.get(self.format_of(file))):
-                raise InputError(f"{file.name} is JSON; save the points as CSV, .npy or Parquet")
-            yield from reader(file, chooser, piece_size)
+        if format not in readers:
+            raise InputError(f"{file.name} is JSON; save the points as CSV, .npy or Parquet")
+        return readers[format](file, _Chooser(self.wanted, self.weights, self.precedent), piece_size)
 
     def _delimited(self, file: File, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
         text = TextFile.of(file, self.hints.encoding)

@@ -61,30 +61,30 @@ class Rows(TableSource):
         super().__init__(paths, split_size, replace(hints, delimiter=delimiter))
         self.format, self.wanted, self.types = format, wanted, types
 
-    def pieces(self, files: list[File], piece_size: int) -> Iterator[Piece]:
-        for file in files:
-            format = self.format or self.format_of(file)
-            if format in ("csv", "tsv"):
-                yield from self._delimited(file, piece_size)
-            elif format == "npy":
-                raise InputError(f"{file.name} is a numpy array; read it with minihop.points")
-            elif self.types:
-                raise InputError(f"{file.name} carries its own types; types= is for CSV")
-            elif format == "jsonl":
-                yield from jsonlines.pieces(TextFile.of(file, self.hints.encoding), self.wanted, piece_size)
-            else:
-                from minihop.inputs.tables import parquet
+    def format_of(self, file: File) -> str:
+        return "csv" if self.format == "tsv" else self.format or super().format_of(file)
 
-                columns = parquet.columns(file)
-                positions = columns.find(self.wanted)
-                names = [columns.names[position] for position in positions]
-                yield from parquet.pieces(file, names, partial(_Table, columns.keys(positions)), piece_size)
+    def cut_file(self, file: File, format: str, piece_size: int) -> Iterator[Piece]:
+        if format == "csv":
+            return self._delimited(file, piece_size)
+        if format == "npy":
+            raise InputError(f"{file.name} is a numpy array; read it with minihop.points")
+        if self.types:
+            raise InputError(f"{file.name} carries its own types; types= is for CSV")
+        if format == "jsonl":
+            return jsonlines.pieces(TextFile.of(file, self.hints.encoding), self.wanted, piece_size)
+        from minihop.inputs.tables import parquet
+
+        columns = parquet.columns(file)
+        positions = columns.find(self.wanted)
+        names = [columns.names[position] for position in positions]
+        return parquet.pieces(file, names, partial(_Table, columns.keys(positions)), piece_size)
 
     def columns_of(self, file: File) -> Columns | None:
         """None is for a file with no rows."""
         from minihop.inputs.tables import dialect, parquet
 
-        if (format := self.format or self.format_of(file)) == "parquet":
+        if (format := self.format_of(file)) == "parquet":
             return parquet.columns(file)
         text = TextFile.of(file, self.hints.encoding)
         if format == "jsonl":

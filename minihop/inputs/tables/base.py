@@ -5,14 +5,16 @@ The rule: a record is in its batch, or in the batch's `bad`, or an error. It is 
 
 import codecs
 import re
+from abc import abstractmethod
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from minihop.errors import InputError
-from minihop.inputs.base import MB, BadRecord, Batch, Site
+from minihop.inputs.base import MB, BadRecord, Batch, Piece, Site
 from minihop.inputs.files.allowance import Allowance
 from minihop.inputs.files.file import File
 from minihop.inputs.files.lines import Chunk, TextFile
@@ -21,6 +23,7 @@ from minihop.inputs.files.source import FileSource, Paths
 PARQUET_MAGIC = b"PAR1\x15"
 _MAGIC = {"parquet": PARQUET_MAGIC, "npy": b"\x93NUMPY", "zip": b"PK\x03\x04"}
 _SUFFIXES = {"parquet": "parquet", "jsonl": "jsonl|ndjson|json", "csv": "csv|tsv"}
+_EXAMINED_AT_ONCE = 100  # Files.
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,40 @@ class Hints:
 
 class TableSource(FileSource):
     scans = True  # For quotes, in which a line end does not end a row.
+    examined = 0  # Files.
 
     def __init__(self, paths: Iterable[Paths], split_size: int | None, hints: Hints) -> None:
         super().__init__(paths, split_size)
         self.hints = hints
+
+    @abstractmethod
+    def cut_file(self, file: File, format: str, piece_size: int) -> Iterable[Piece]: ...
+
+    def has_columns(self) -> bool:
+        """Whether no later file has a say in how the others are read."""
+        return True
+
+    def splits(self, site: Site) -> list[list[Piece]]:
+        self.examined = 0
+        vars(self).pop("_without_paths", None)
+        return super().splits(site)
+
+    def pieces(self, files: list[File], piece_size: int) -> Iterator[Piece]:
+        """The first files are examined now, so that a mistake shows at once. Workers examine the rest."""
+        for file in files:
+            is_late = self.examined >= _EXAMINED_AT_ONCE and self.has_columns()
+            if (format := self.format_of(file)) == "csv" and is_late and file.size <= piece_size:
+                yield _Unexamined(self._without_paths, file, file.size, file.path)
+            else:
+                self.examined += 1
+                yield from self.cut_file(file, format, piece_size)
+
+    @cached_property
+    def _without_paths(self) -> "TableSource":
+        """It goes with each split, and there may be thousands of them."""
+        reader = copy(self)
+        reader.paths = []
+        return reader
 
     def files(self, path: str, site: Site | None) -> list[File]:
         return [_unpacked(file, site) for file in super().files(path, site)]
@@ -63,6 +96,18 @@ class TableSource(FileSource):
                 return name
         head = next(TextFile.of(file, self.hints.encoding).chunks(4096)).data
         return "jsonl" if re.match(rb'\s*(\[\s*)?\{\s*["}]', head) else "csv"
+
+
+@dataclass
+class _Unexamined(Piece):
+    source: TableSource
+    file: File
+    size: int
+    path: str
+
+    def batches(self, tolerate: int) -> Iterator[Batch]:
+        for piece in self.source.cut_file(self.file, "csv", self.size):
+            yield from piece.batches(tolerate)
 
 
 def _binary_format(file: File) -> str | None:
@@ -113,6 +158,9 @@ class Places:
         bad = {record.index for record in self.bad}
         return [index for index in range(len(self.every_key)) if index not in bad]
 
+    def kept_keys(self) -> Sequence[int]:
+        return [self.every_key[index] for index in self.kept()] if self.bad else self.every_key
+
 
 class LinePlaces(Places):
     """Places in text, where a key is a byte offset. Finding them is slow, so it waits until one is needed."""
@@ -153,8 +201,7 @@ class TableBatch(Batch):
 
     @cached_property
     def keys(self) -> Sequence[int]:
-        every_key = self.places.every_key
-        return [every_key[index] for index in self.places.kept()] if self.bad else every_key
+        return self.places.kept_keys()
 
     def locate(self, index: int) -> str:
         return self.places.where(self.keys[index])

@@ -13,7 +13,7 @@ from minihop.inputs.base import MB
 from minihop.inputs.files.lines import LONGEST_LINE, Chunk, TextFile
 from minihop.inputs.tables.base import Hints
 from minihop.inputs.tables.columns import Columns, check_width
-from minihop.inputs.tables.syntax import BLANKS, LINE_END, Syntax, bad_quote
+from minihop.inputs.tables.syntax import BLANKS, LINE_END, Syntax, bad_quote, syntax_of
 
 _SAMPLE_ROWS = 100
 _MOST_TITLES = 5  # More odd lines than this are more likely data.
@@ -41,10 +41,10 @@ class _Row:
     cells: list[str]
     comment: bool
 
-    @property
-    def width(self) -> int:
-        """Without the empty cells at the end."""
-        return next((count for count in range(len(self.cells), 0, -1) if self.cells[count - 1]), 0)
+    def __post_init__(self) -> None:
+        self.width = len(self.cells)  # Without the empty cells at the end.
+        while self.width and not self.cells[self.width - 1]:
+            self.width -= 1
 
     @property
     def has_number(self) -> bool:
@@ -103,7 +103,7 @@ def sniff(text: TextFile, hints: Hints, numeric: bool) -> Dialect | None:
 
     line = re.sub(rb'"[^"]*"', b"x", sample.data[first.start : first.stop].rstrip())
     gaps = re.findall(re.escape(syntax.delimiter.encode()) + b"(.)", line)
-    syntax = Syntax(syntax.delimiter, padded=set(gaps) == {b" "})
+    syntax = syntax_of(syntax.delimiter, padded=set(gaps) == {b" "})
     start = sample.offset + (first.stop if has_header else first.start)
     return Dialect(text, syntax, start, width, columns, cells)
 
@@ -147,14 +147,14 @@ def _sample(text: TextFile, hints: Hints, numeric: bool) -> tuple[Chunk, Syntax,
 
 def _split(sample: Chunk, delimiter: str) -> tuple[Syntax, list[_Row]]:
     """Read the first rows with one delimiter, up to any quote that makes no sense with it."""
-    syntax, data = Syntax(delimiter, padded=True), sample.data
+    syntax, data = syntax_of(delimiter, padded=True), sample.data
     rows: list[_Row] = []
-    start = count = 0
+    start, count, encoding = 0, 0, sample.file.chunk_encoding
     while count < _SAMPLE_ROWS and (start := next(syntax.blank_rows.finditer(data, start)).end()) < len(data):
         comment = _COMMENT.match(data, start)
         if not (found := comment or syntax.row.match(data, start)):
             break
-        cells = syntax.cells(found[1].decode(sample.file.chunk_encoding, "replace"))
+        cells = syntax.cells(found[1].decode(encoding, "replace"))
         rows.append(_Row(start, found.end(), cells, bool(comment)))
         start, count = found.end(), count + (not comment)
     return syntax, rows
@@ -175,8 +175,8 @@ def _best_reading(sample: Chunk, hints: Hints, numeric: bool) -> tuple[Syntax, l
 
     def score(reading: tuple[Syntax, list[_Row]]) -> float:
         rows = [row for row in reading[1] if not row.comment]
-        if rows and len(_usual(rows)[0].cells) > 1:
-            return len(_usual(rows)) + sum(len(row.cells) > 1 for row in rows)
+        if rows and len((usual := _usual(rows))[0].cells) > 1:
+            return len(usual) + sum(len(row.cells) > 1 for row in rows)
         return 0.5 if rows and len(rows[0].cells) > 1 else 0
 
     present = [mark for mark in _DELIMITERS if mark.encode() in sample.data]

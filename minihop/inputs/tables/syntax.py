@@ -7,6 +7,7 @@ Anywhere else, as in 5" disk, it is an ordinary character.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 from minihop.errors import InputError
@@ -99,6 +100,9 @@ class Syntax:
                 yield chunk
         if held:
             raise bad_quote(held[0], 0)
+
+
+syntax_of = cache(Syntax)
 
 
 def bad_quote(chunk: Chunk, index: int) -> InputError:
