@@ -92,6 +92,15 @@ def test_standardizing_is_scaling_beforehand_with_centres_in_the_original_units(
     assert (model.predict(points) == plain.labels_).all()
 
 
+@pytest.mark.parametrize("d", [23, 24, 101])
+def test_distances_to_near_centres_do_not_cancel(kind, d):
+    points = 1e9 + np.random.default_rng(0).random((1003, d))
+    model = kind(7, random_state=0).fit(points)
+    exact = squared_distances(points, model.cluster_centers_) ** 0.5
+    assert model.transform(points) == pytest.approx(exact, rel=1e-12)
+    assert (model.labels_ == exact.argmin(axis=1)).all()
+
+
 def test_it_clones_pickles_and_works_in_a_pipeline(kind, local):
     points, labels = clouds(600, k=3)
     model = kind(2, random_state=0, engine=local)

@@ -57,9 +57,8 @@ def test_stage_2_of_the_worked_example(example):
 def instances(draw):
     """Whole coordinates, so that points coincide and distances tie."""
     rng = np.random.default_rng(draw(st.integers(0, 1 << 30)))
-    points = rng.integers(
-        draw(st.sampled_from([4, 100])), size=(draw(st.integers(2, 30)), draw(st.integers(1, 3)))
-    )
+    shape = draw(st.integers(2, 30)), draw(st.sampled_from([1, 2, 3, 27]))  # Wide points have other kernels.
+    points = rng.integers(draw(st.sampled_from([4, 100])), size=shape)
     facilities = rng.permutation(np.unique(points, axis=0))[: draw(st.integers(1, 5))]
     return points.astype(float), rng.integers(1, 5, len(points)).astype(float), facilities.astype(float)
 

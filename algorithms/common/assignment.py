@@ -108,15 +108,15 @@ class Distances(minihop.Job):
         space = self.centers.space
         self.centers.check(points)
         space.check(points, self.context)
-        columns = space.embed(self.centers.points).T.copy()
-        distances = np.empty((len(points), columns.shape[1]), points.dtype)
+        centers = kernels.laid_out(space.embed(self.centers.points))
+        distances = np.empty((len(points), len(centers)), points.dtype)
 
         def measure(rows: slice) -> None:
-            squares = kernels.squared_distances(space.embed(np.asarray(points[rows], np.float64)), columns)
+            squares = kernels.squared_distances(space.embed(np.asarray(points[rows], np.float64)), centers)
             check_finite(squares.max(initial=0))
             distances[rows] = space.along(np.sqrt(squares, out=squares))
 
-        each(measure, stretches(len(points), 8 * columns.shape[1], len(columns)))  # Eight times a screening.
+        each(measure, stretches(len(points), 8 * len(centers), centers.shape[1]))  # Eight times a screening.
         yield None, _with_gaps(distances, self.context, np.nan)
 
 

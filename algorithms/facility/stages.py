@@ -96,10 +96,9 @@ class Stage1(Pass):
             """Some of the pairs, for the points of their clusters."""
             starts = np.clip(pairs.starts - start, 0, length)
             first, last = np.searchsorted(starts, [1, starts[-1]])
-            served = order[bounds[first - 1] : bounds[last]]
-            columns = candidates[pairs.candidate[start : start + length]].T
+            served, chosen = order[bounds[first - 1] : bounds[last]], pairs.candidate[start : start + length]
             return kernels.score(
-                clients.embedded, clients.weights, near, served, columns, starts, self.space.radius
+                clients.embedded, clients.weights, near, served, candidates, chosen, starts, self.space.radius
             )
 
         return np.hstack(each(score, range(0, max(1, len(pairs.candidate)), length)))

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .cells import cut as cut
     from .cells import most_central as most_central
     from .cells import pool as pool
+    from .distances import laid_out as laid_out
     from .distances import squared_distances as squared_distances
     from .distances import two_nearest as two_nearest
     from .distances import within as within
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "cells": ["cut", "most_central", "pool"],
-    "distances": ["squared_distances", "two_nearest", "within"],
+    "distances": ["laid_out", "squared_distances", "two_nearest", "within"],
     "medians": ["open_at_random", "score", "serve"],
     "nearest": ["assign"],
     "sparse": ["reassign"],

@@ -1,6 +1,7 @@
 """Plain float64 distances, from one point to many.
 
 The many are stored as (d, n) `columns`, one axis after another, which is what vector units read best.
+Points of many dimensions go to `wide` instead.
 """
 
 import math
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from .compiler import inlined, kernel
-from .threads import each, stretches
+from .threads import each, slices, stretches
+from .wide import WIDE, wide_squares
 
 TILE = 248
+_TABLE = 1 << 15  # Distances between wide points that are held at a time.
 
 
 @inlined
@@ -45,9 +48,19 @@ def roots(out: Any, count: int, radius: float) -> None:
             out[i] = 2 * radius * math.asin(min(1.0, out[i] / (2 * radius)))
 
 
-@kernel
-def squared_distances(origins: Any, columns: Any) -> Any:
+def laid_out(points: Any) -> Any:
+    """The same (n, d) points, in the order in which `squared_distances` reads its `others` with no copy."""
+    return np.asarray(points, np.float64, "F" if points.shape[1] < WIDE else "C")
+
+
+def squared_distances(origins: Any, others: Any) -> Any:
     """A row for each origin."""
+    others = laid_out(others)
+    return _narrow_squares(origins, others.T) if others.shape[1] < WIDE else wide_squares(origins, others)
+
+
+@kernel
+def _narrow_squares(origins: Any, columns: Any) -> Any:
     out = np.empty((len(origins), columns.shape[1]))
     for start in range(0, columns.shape[1], TILE):
         for row in range(len(origins)):
@@ -57,10 +70,20 @@ def squared_distances(origins: Any, columns: Any) -> Any:
 
 def two_nearest(points: Any, centers: Any, radius: float) -> Any:
     """Return each point's nearest centre, its distance to that, and its distance to the next."""
-    parts = each(
-        lambda rows: _two_nearest(points[rows], centers, radius), stretches(len(points), *centers.shape)
-    )
+    n, (k, d) = len(points), centers.shape
+    if d < WIDE:
+        parts = each(lambda rows: _two_nearest(points[rows], centers, radius), stretches(n, k, d))
+    else:
+        parts = each(
+            lambda rows: _two_least(wide_squares(points[rows], centers)), slices(n, 4 + _TABLE // k // 4 * 4)
+        )
     return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _two_least(table: Any) -> Any:
+    nearest = np.arange(len(table)), table.argmin(axis=1)
+    firsts, table[nearest] = table[nearest], np.inf
+    return nearest[1].astype(np.int32), np.sqrt(firsts), np.sqrt(table.min(axis=1))
 
 
 @kernel

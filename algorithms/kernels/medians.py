@@ -4,30 +4,63 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import kernel
+from .compiler import inlined, kernel
 from .distances import roots, squares
+from .wide import WIDE, four_squares
+
+
+def score(
+    points: Any, weights: Any, near: Any, order: Any, candidates: Any, chosen: Any, starts: Any, radius: float
+) -> Any:
+    """Stage 1. chosen[starts[j] : starts[j + 1]] are the candidates for cluster j. Return their
+    AF, SC, SF and RF, as `stages.Scores` describes them. An `order` by cluster keeps those in cache."""
+    if points.shape[1] < WIDE:
+        return _score(points, weights, near, order, candidates[chosen].T, starts, radius)
+    return _score_wide(points, weights, near, order, candidates, chosen, starts)
 
 
 @kernel
-def score(points: Any, weights: Any, near: Any, order: Any, columns: Any, starts: Any, radius: float) -> Any:
-    """Stage 1. Columns starts[j] to starts[j + 1] are the candidates for cluster j. Return their
-    AF, SC, SF and RF, as `stages.Scores` describes them. An `order` by cluster keeps those in cache."""
+def _score(points: Any, weights: Any, near: Any, order: Any, columns: Any, starts: Any, radius: float) -> Any:
     labels, firsts, seconds = near
     sums, out = np.zeros((4, columns.shape[1])), np.empty(columns.shape[1])
-    af, sc, sf, rf = sums[0], sums[1], sums[2], sums[3]
     for i in order:
-        start, weight, first, second = starts[labels[i]], weights[i], firsts[i], seconds[i]
-        count = starts[labels[i] + 1] - start
+        start, count = starts[labels[i]], starts[labels[i] + 1] - starts[labels[i]]
         squares(columns, start, count, points, i, out)
         roots(out, count, radius)
-        for c in range(np.uint64(count)):
-            pair, distance = np.uint64(start) + np.uint64(c), out[c]
-            moved = weight if distance < first else 0.0
-            af[pair] += weight * distance
-            sc[pair] += moved * first
-            sf[pair] += moved * distance
-            rf[pair] += weight * (distance if distance < second else second)
+        _add_client(sums, start, count, out, weights[i], firsts[i], seconds[i])
     return sums
+
+
+@kernel
+def _score_wide(
+    points: Any, weights: Any, near: Any, order: Any, candidates: Any, chosen: Any, starts: Any
+) -> Any:
+    labels, firsts, seconds = near
+    sums, out, place = np.zeros((4, len(chosen))), np.empty((4, len(chosen))), 0
+    while place < len(order):
+        cluster, rows = labels[order[place]], order[place : place + 4]
+        while labels[rows[-1]] != cluster:
+            rows = rows[:-1]
+        start, count = starts[cluster], starts[cluster + 1] - starts[cluster]
+        four_squares(points, rows, candidates, chosen[start : start + count], out)
+        for row, i in enumerate(rows):
+            roots(out[row], count, 0.0)
+            _add_client(sums, start, count, out[row], weights[i], firsts[i], seconds[i])
+        place += len(rows)
+    return sums
+
+
+@inlined
+def _add_client(
+    sums: Any, start: int, count: int, distances: Any, weight: float, first: float, second: float
+) -> None:
+    for c in range(np.uint64(count)):
+        pair, distance = np.uint64(start) + np.uint64(c), distances[c]
+        moved = weight if distance < first else 0.0
+        sums[0, pair] += weight * distance
+        sums[1, pair] += moved * first
+        sums[2, pair] += moved * distance
+        sums[3, pair] += weight * (distance if distance < second else second)
 
 
 @kernel

@@ -24,7 +24,10 @@ def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 def stretches(n: int, k: int, d: int) -> list[slice]:
     """Cut n points into calls of a kernel. Reading a point costs as much as comparing it with 48 centres."""
-    length = max(_SHORTEST_STRETCH, k, _STRETCH // ((k + 48) * (d + 2)))
+    return slices(n, max(_SHORTEST_STRETCH, k, _STRETCH // ((k + 48) * (d + 2))))
+
+
+def slices(n: int, length: int) -> list[slice]:
     return [slice(start, start + length) for start in range(0, max(1, n), length)]
 
 

@@ -13,13 +13,13 @@ from ..kernels.overflow import check_finite
 def plus_plus(points: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
     """The greedy kind: draw a few candidates by weight times squared distance, and keep the one that
     lowers the cost most. There are fewer than k centres if there are no more distinct points."""
-    columns = np.ascontiguousarray(points.T)
+    others = kernels.laid_out(points)
     chosen = [int(rng.choice(len(points), p=weights / weights.sum()))]
-    distances = kernels.squared_distances(points[chosen], columns)[0]
+    distances = kernels.squared_distances(points[chosen], others)[0]
     while len(chosen) < k and (shares := np.cumsum(weights * distances))[-1] > 0:
         check_finite(shares[-1])
         candidates = np.searchsorted(shares, (1 - rng.random(2 + int(np.log(k)))) * shares[-1])
-        outcomes = kernels.squared_distances(points[candidates], columns)
+        outcomes = kernels.squared_distances(points[candidates], others)
         best = np.einsum("ij,j->i", np.minimum(outcomes, distances, out=outcomes), weights).argmin()
         chosen.append(int(candidates[best]))
         distances = outcomes[best]
@@ -29,9 +29,9 @@ def plus_plus(points: Array, weights: Array, k: int, rng: np.random.Generator) -
 def by_canopies(
     points: Array, weights: Array, k: int, thresholds: Sequence[float] | None, rng: np.random.Generator
 ) -> Array:
-    columns = np.ascontiguousarray(points.T)
+    others = kernels.laid_out(points)
     found = canopies(
-        lambda row: np.sqrt(kernels.squared_distances(points[[row]], columns)[0]),
+        lambda row: np.sqrt(kernels.squared_distances(points[[row]], others)[0]),
         weights,
         k,
         thresholds,
