@@ -39,6 +39,20 @@ def test_neither_how_the_rows_come_nor_a_look_changes_the_answer(kind, scheme, c
     assert (model.cluster_centers_.tobytes(), model.cost_) == (whole.cluster_centers_.tobytes(), whole.cost_)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_an_array_is_summarized_alike_with_jobs_and_without(inline, dtype):
+    points = clouds(30_000, d=6)[0].astype(dtype)
+    fits, streams = [], []
+    for engine in (None, inline):
+        fits.append(KMeans(4, summary_size=50, max_iter=1, random_state=0, engine=engine).fit(points))
+        streams.append(model := KMeans(4, chunk_size=1000, random_state=0, engine=engine))
+        for part in np.split(points, [10, 500, 25_250]):
+            model.partial_fit(reused := part.copy())
+            reused[:] = 0
+    for direct, by_jobs in (fits, streams):
+        assert direct.cluster_centers_.tobytes() == by_jobs.cluster_centers_.tobytes()
+
+
 @pytest.mark.parametrize(("kind", "scheme"), SCHEMES)
 def test_a_summary_keeps_the_weight_the_mean_and_the_variance(kind, scheme):
     (points, _), weights = clouds(3000), np.random.default_rng(0).integers(0, 4, 3000)

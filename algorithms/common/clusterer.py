@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -135,7 +135,13 @@ class Clusterer(Model, ABC):
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Take in more points, in one pass and in bounded memory."""
-        if checkpoint or not self._takes_at_once(X, sample_weight):
+        if (
+            self._tree
+            and not checkpoint
+            and (points := self._plain(X, sample_weight, self._tree)) is not None
+        ):
+            self._begin(self._tree.with_array(points), self._names(), self.skipped_)
+        else:
             for _ in self.follow(X, sample_weight, checkpoint=checkpoint):
                 pass
         return self
@@ -216,9 +222,8 @@ class Clusterer(Model, ABC):
             cached(engine, as_points(X, weights), self.skip_bad) as passes,
         ):
             space = self._space().named(passes.names)
-            summary = cache(
-                lambda: Tree(Scheme(k, space, 0, size=self.summary_size or 0)).with_input(passes).summary()
-            )
+            tree = Tree(Scheme(k, space, 0, size=self.summary_size or 0))
+            summary = cache(partial(self._summarize, X, weights, tree, passes))
             for model in models:
                 rng = np.random.default_rng(model.random_state)
                 found = model._find(
@@ -226,6 +231,10 @@ class Clusterer(Model, ABC):
                 )
                 model._begin(None, passes.names, passes.skipped)
                 model._keep(found)
+
+    def _summarize(self, X: Any, weights: Any, tree: Tree, passes: Passes) -> Summary:
+        points = self._plain(X, weights, tree)
+        return (tree.with_input(passes) if points is None else tree.with_array(points)).summary()
 
     def _solve(
         self, summary: Summary, scheme: Scheme, carried: Array | None, watch: Watch | None = None
@@ -269,21 +278,14 @@ class Clusterer(Model, ABC):
         tree = tree.with_input(passes)
         return Progress(tree, state.names or passes.names, state.skipped + passes.skipped, state.position)
 
-    def _takes_at_once(self, X: Any, weights: Any) -> bool:
-        """A few plain, good rows that finish no leaf need no job."""
-        tree = self._tree
-        if not (tree and type(X) is np.ndarray and weights is None and X.dtype.kind in "iuf" and X.ndim == 2):
-            return False
-        if (
-            X.shape[1] != tree.dimension
-            or len(X) >= tree.room
-            or tree.scheme.space.sphere
-            or not np.isfinite(X).all()
-        ):
-            return False
-        tree = tree.with_rows(Summary.of(X.astype(np.float64), None, tree.scheme.space))
-        self._begin(tree, self._names(), self.skipped_)
-        return True
+    def _plain(self, X: Any, weights: Any, tree: Tree) -> Array | None:
+        """Good numbers in an array need no job, unless an engine was given and they would finish a leaf."""
+        if weights is not None or tree.scheme.space.sphere or (points := self._as_batch(X)) is None:
+            return None
+        if self.engine and len(points) >= tree.of_dimension(points.shape[1]).room:
+            return None
+        with np.errstate(all="ignore"):
+            return points if np.isfinite(points.sum()) else None
 
     def _first_tree(self) -> Tree:
         """After `fit`, the stream begins with the clusters that were found, as weighted points."""

@@ -6,6 +6,7 @@ not on how they were handed over, nor on who looked meanwhile.
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import accumulate
 
 import numpy as np
@@ -13,11 +14,14 @@ import numpy as np
 import minihop
 
 from ..common.passes import Passes
+from ..common.space import Array
 from ..common.summary import NO_POINTS, Summary
+from ..kernels.threads import each
 from .leaves import CountRows, Leaves
 from .scheme import Scheme
 
 _MOST_PARTS = 64  # In the tail, before they are joined.
+_LEAVES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,23 @@ class Tree:
                 if isinstance(part, Summary)
                 else tree.with_rows(part.summary(tree.scheme.space))
             )
+        return tree
+
+    def with_array(self, points: Array) -> "Tree":
+        """Do what `with_input` does, with no job, for finite points that are in this process."""
+        tree = self.of_dimension(points.shape[1])
+        scheme = tree.scheme
+
+        def leaf(number: int) -> Summary:
+            start = number * scheme.chunk - self.rows
+            return scheme.leaf(Summary.of(points[start : start + scheme.chunk], None, scheme.space), number)
+
+        while len(rest := points[tree.rows - self.rows :]):
+            if tree.tail or len(rest) < scheme.chunk:
+                tree = tree.with_rows(Summary.of(rest[: tree.room].astype(np.float64), None, scheme.space))
+            else:
+                first, count = tree.rows // scheme.chunk, min(_LEAVES_AT_ONCE, len(rest) // scheme.chunk)
+                tree = reduce(Tree._with_leaf, each(leaf, range(first, first + count)), tree)
         return tree
 
     def with_rows(self, rows: Summary) -> "Tree":
