@@ -73,7 +73,7 @@ def _report(row, results):
     ours = results.pop("minihop")
     ratios = [theirs.ratio_to(ours) for theirs in results.values()]
     if not results:
-        click.echo(f"| {row.name} | {_cells(ours)} |")
+        click.echo(f"| {row.name} | {_cells(ours)} |" + " |" * 5)
     for index, (peer, theirs) in enumerate(results.items()):
         floor = f"{row.must:.3g}" if row.must and not index else ""
         click.echo(

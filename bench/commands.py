@@ -40,10 +40,25 @@ vectorizer = text.TfidfVectorizer(max_df=0.9, min_df=3, stop_words="english", su
 points = vectorizer.fit_transform(path.read_text("latin-1") for path in paths)
 """
 _SAVE = 'import scipy.sparse; scipy.sparse.save_npz("vectors.npz", points)'
+_TAR = 'import shutil; shutil.make_archive("posts", "gztar", "posts")'
+_CAT = """
+import pyspark
+settings = pyspark.SparkConf().set("spark.driver.host", "127.0.0.1").set("spark.ui.enabled", "false")
+for key, value in pyspark.SparkContext("local[*]", conf=settings).sequenceFile("counts").collect():
+    print(key, value, sep="\\t")
+"""
+_MINIHOP = Path(sys.executable).with_name("minihop")
 
 
 def words(count, setting):
     data.words(replace(setting, scale=setting.scale * count / 20_000_000))
+
+
+def counted(count, setting):
+    """Leave the counts of some words as SequenceFiles, and a trace of the job."""
+    words(count, setting)
+    run = [_MINIHOP, "run", wordcount.__file__, "words.txt", "--trace", "run.trace", "-o", "counts"]
+    subprocess.run([*run, "--output-format", "sequence"], cwd=setting.folder, check=True, capture_output=True)
 
 
 def points(count, setting):
@@ -83,7 +98,7 @@ def side(command, is_first, setting):
         return subprocess.run(
             command,
             cwd=setting.folder,
-            env=os.environ | {"PYTHONUNBUFFERED": ""} | fresh,
+            env=os.environ | {"PYTHONUNBUFFERED": "", "SPARK_LOCAL_IP": "127.0.0.1"} | fresh,
             check=True,
             capture_output=True,
         ).stdout.count(b"\n")
@@ -101,16 +116,19 @@ def point_files(count, setting):
 
 
 def rows():
-    def command(arguments, prepare, peer, script, **sizes):
-        ours = [Path(sys.executable).with_name("minihop"), *arguments]
-        theirs = {peer: partial(side, [sys.executable, "-c", f"import sys\n{script}"], False)}
+    def command(arguments, prepare, peer=None, script="", **sizes):
+        theirs = {peer: partial(side, [sys.executable, "-c", f"import sys\n{script}"], False)} if peer else {}
         for size, count in sizes.items():
-            name, mine = f"{arguments[0]}-command-{size}", partial(side, ours, size == "first")
+            name = f"{arguments[0]}-command-{size}"
+            mine = partial(side, [_MINIHOP, *arguments], size == "first")
             yield Row(name, partial(prepare, count), mine, theirs, digest=int, rounds=2)
+
+    def clustering(k, **sizes):
+        script = f"import pandas{_VECTORS}{_KMEANS}{_LABELS}".replace("KMeans(20", f"KMeans({k}")
+        return command(["cluster-text", "posts", "-k", str(k), *labelled[2:]], posts, learn, script, **sizes)
 
     labelled, learn = ["-k", "20", "--seed", "1", "--labels", "-"], "scikit-learn"
     kmeans, predict, facility = (_POINTS + it + _LABELS for it in (_KMEANS, _PREDICT, _FACILITY))
-    text = f"import pandas{_VECTORS}{_KMEANS}{_LABELS}"
     many = {"tiny": 1000, "large": 2_000_000}
     few = {"tiny": 1000, "large": 10_000, "first": 1000}
     corpus = {"tiny": 200, "large": 20_000}
@@ -120,6 +138,12 @@ def rows():
         *command(["kmeans", "parts", *labelled], point_files, learn, _PARTS + _KMEANS + _LABELS, files=5000),
         *command(["predict", "model.json", "points.csv"], models, learn, predict, **many),
         *command(["facility", "points.csv", *labelled], points, "FasterPAM", facility, **few),
-        *command(["cluster-text", "posts", *labelled], posts, learn, text, **corpus, first=200),
+        *clustering(20, **corpus, first=200),
+        *clustering(2, k2=20_000),
+        *clustering(1000, k1000=5000),
         *command(["tfidf", "posts", "-o", "out"], posts, learn, _VECTORS + _SAVE, **corpus),
+        *command(["pack", "posts", "-o", "posts.seq", "--overwrite"], posts, "tarfile", _TAR, **corpus),
+        *command(["cat", "counts"], counted, "PySpark", _CAT, tiny=1000, large=10**7),
+        *command(["explain", wordcount.__file__, "words.txt"], words, tiny=200, large=8000),
+        *command(["replay", "run.trace"], counted, tiny=1000, large=10**7),
     ]

@@ -120,7 +120,7 @@ def measure(row, setting, rounds):
             _reply(name, pipes[name])
         for round in range(rounds + 1):
             answers = {}
-            for name, pipe in pipes.items():
+            for name, pipe in list(pipes.items())[:: -1 if round % 2 else 1]:  # Neither is always first.
                 pipe.send(True)
                 seconds, answers[name], memory = _reply(name, pipe)
                 if round:
