@@ -1,5 +1,7 @@
 """Tables in hundreds of files, most of which are examined by the workers, and whose batches may be joined."""
 
+import gzip
+
 import numpy as np
 import pytest
 
@@ -76,3 +78,17 @@ def test_a_late_file_is_checked_like_the_first(engine, folder, text, message):
     (folder / "280.csv").write_text(text)
     with pytest.raises(minihop.JobFailed, match=message):
         engine.run(Batches(), minihop.points(folder))
+
+
+def test_files_that_unpack_to_much_are_not_joined(inline, tmp_path):
+    for number in range(4):
+        (tmp_path / f"{number}.csv.gz").write_bytes(gzip.compress(b"x,y\n" + b"1.5,2.5\n" * 100_000))
+    joined = inline.cache(minihop.points(tmp_path), join=True)
+    assert [len(points) for _, (points, _) in inline.run(Batches(), joined)] == [100_000] * 4
+
+
+def test_blank_files_do_not_leave_the_dimension_open(inline, tmp_path):
+    for number, text in enumerate(["\n"] * 100 + ["1.5,2.5\n", "1.5,2.5,3.5\n"]):
+        (tmp_path / f"{number:03}.csv").write_text(text)
+    with pytest.raises(minihop.JobFailed, match=r"101\.csv has 3 coordinates"):
+        inline.run(Batches(), minihop.points(tmp_path, header=False, split_size=12))

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import signal
 import subprocess
+import tracemalloc
 from itertools import pairwise
 from pathlib import Path
 
@@ -51,6 +52,17 @@ def test_an_array_is_summarized_alike_with_jobs_and_without(inline, dtype):
             reused[:] = 0
     for direct, by_jobs in (fits, streams):
         assert direct.cluster_centers_.tobytes() == by_jobs.cluster_centers_.tobytes()
+
+
+def test_an_array_of_bytes_is_not_made_floats_all_at_once():
+    points = np.random.default_rng(0).integers(256, size=(1_000_000, 4), dtype=np.uint8)
+    model = KMeans(2, chunk_size=5000, summary_size=20).partial_fit(points[:5000])
+    tracemalloc.start()
+    model.partial_fit(points)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.n_samples_seen_ == 1_005_000
+    assert peak < 4 * points.nbytes
 
 
 @pytest.mark.parametrize(("kind", "scheme"), SCHEMES)

@@ -140,6 +140,7 @@ class Clusterer(Model, ABC):
             and not checkpoint
             and (points := self._plain(X, sample_weight, self._tree)) is not None
         ):
+            self.check_settings()
             self._begin(self._tree.with_array(points), self._names(), self.skipped_)
         else:
             for _ in self.follow(X, sample_weight, checkpoint=checkpoint):

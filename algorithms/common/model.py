@@ -107,6 +107,7 @@ class Model(Conventions):
     ) -> Iterable[tuple[Any, Array]]:
         """An array of good numbers is one batch, which needs no engine. With one, a bad row gets its name."""
         if weights is None and (points := self._as_batch(X)) is not None:
+            points = points if points.dtype == np.float32 else points.astype(np.float64, copy=False)
             job.context = minihop.Context()
             job.context.locate = str
             with suppress(minihop.InputError):
@@ -122,7 +123,7 @@ class Model(Conventions):
             return None
         with suppress(ValueError):  # Its rows differ in length.
             if (points := np.asarray(X)).ndim == 2 and points.size and points.dtype.kind in "iuf":
-                return points if points.dtype == np.float32 else points.astype(np.float64, copy=False)
+                return points
         return None
 
     def _has_fitted_columns(self, X: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .compiler import inner, kernel
 
-WIDE = 24  # Dimensions. With fewer, columns are quicker.
+WIDE = 24  # Dimensions. With fewer, columns are quicker. A sphere has three, so there is no radius here.
 
 
 @kernel

@@ -24,10 +24,16 @@ class Portion(Source):
     planned: list[list[Piece]]
     position: Any  # Where the next one begins. It is fit for JSON.
     progress: float | None  # The share of the input so far, if it has an end.
-    names: list[str] | None
+    source: Source
+
+    def __post_init__(self) -> None:
+        self.names: list[str] | None = getattr(self.source, "names", None)
 
     def splits(self, site: Site) -> list[list[Piece]]:
         return self.planned
+
+    def joined(self, split: list[Piece]) -> list[Piece]:
+        return self.source.joined(split)
 
     def __bool__(self) -> bool:
         return bool(self.planned)
@@ -44,9 +50,7 @@ def portions(source: Source, position: Any, site: EngineSite) -> Iterator[Portio
     )
     try:
         for splits, after, progress in walk:
-            yield Portion(
-                splits, after | {"reading": source.reading}, progress, getattr(source, "names", None)
-            )
+            yield Portion(splits, after | {"reading": source.reading}, progress, source)
             if isinstance(source, Endless):
                 site.files.remove()
     finally:

@@ -179,7 +179,7 @@ class _Files(TableSource, PointSource):
         return not self.precedent
 
     def has_columns(self) -> bool:
-        return "header" in self.precedent or self.hints.header is False
+        return "header" in self.precedent or (self.hints.header is False and "first" in self.precedent)
 
     def cut_file(self, file: File, format: str, piece_size: int) -> Iterator[Piece]:
         readers = {"csv": self._delimited, "npy": self._npy, "parquet": self._parquet}

@@ -34,7 +34,17 @@ class _Pieces(Piece):
     def batches(self, tolerate: int) -> Iterator[Batch]:
         batches: Iterable[Any] = (batch for piece in self.pieces for batch in piece.batches(tolerate))
         for _, alike in groupby(batches, _kind):
-            yield _Batches(list(alike))
+            while parts := list(_some(alike)):
+                yield _Batches(parts) if parts[1:] else parts[0]
+
+
+def _some(batches: Iterator[Points]) -> Iterator[Points]:
+    """Go by their memory, since a small file may be compressed."""
+    held = 0
+    for batch in batches:
+        yield batch
+        if (held := held + batch.values.nbytes + batch.places.nbytes) >= _JOINED_SIZE:
+            return
 
 
 def _kind(batch: Points) -> object:
@@ -42,6 +52,8 @@ def _kind(batch: Points) -> object:
 
 
 class _Batches(Points):
+    """Its parts have been checked, and each keeps its own places."""
+
     def __init__(self, parts: list[Points]) -> None:
         self.values = np.concatenate([part.values for part in parts])
         self.weights = None if parts[0].weights is None else np.concatenate([it.weights for it in parts])
@@ -52,7 +64,8 @@ class _Batches(Points):
         self.nbytes = sum(it.nbytes for it in self._frozen()) + sum(it.nbytes for it in self.origins)
         self.bad = []
         for part, start in zip(parts, self.starts, strict=False):
-            self.bad += [replace(it, index=start + len(self.bad) + it.index) for it in part.bad]
+            before = start + len(self.bad)
+            self.bad += [replace(it, index=before + it.index) for it in part.bad]
 
     @cached_property
     def keys(self) -> Sequence[int]:
