@@ -2,9 +2,13 @@
 
 import copy
 import inspect
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
+
+_signature: Callable[[type], inspect.Signature] = cache(inspect.signature)
 
 
 class NotFitted(ValueError, AttributeError):
@@ -18,7 +22,7 @@ class Conventions:
     _as_frame = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        return {name: getattr(self, name) for name in _signature(type(self)).parameters}
 
     def set_params(self, **settings: Any) -> Self:
         for name in settings.keys() - self.get_params().keys():
@@ -60,7 +64,7 @@ class Conventions:
         return vars(self) | {"engine": None}
 
     def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
+        defaults = _signature(type(self)).parameters
         changed = {
             name: it for name, it in self.get_params().items() if repr(it) != repr(defaults[name].default)
         }
@@ -73,7 +77,7 @@ class Conventions:
 
     def _check_number(self, name: str, may_be_0: bool = True) -> None:
         value = getattr(self, name)
-        if (value is not None or inspect.signature(type(self)).parameters[name].default) and not (
+        if (value is not None or _signature(type(self)).parameters[name].default) and not (
             isinstance(value, int | float | np.number) and 0 <= value < np.inf and (value or may_be_0)
         ):
             raise ValueError(
