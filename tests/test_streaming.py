@@ -97,6 +97,14 @@ def test_in_many_dimensions_no_cell_keeps_a_point_of_another_cloud():
     assert sorted(model.sizes_) == sorted(np.bincount(labels))
 
 
+def test_in_many_dimensions_one_pass_finds_clouds_that_are_as_wide_as_they_are_apart():
+    rng = np.random.default_rng(0)
+    means = rng.uniform(0, 100, (50, 32))
+    points = means[rng.integers(50, size=200_000)] + rng.normal(0, 28, (200_000, 32))
+    model = KMeans(50, random_state=0).partial_fit(points)
+    assert -model.score(points) < 1.002 * sklearn.cluster.KMeans(50, init=means).fit(points).inertia_
+
+
 def test_appending_is_k_means_on_each_chunk_with_the_centres_before():
     points = np.random.default_rng(0).random((1000, 2))
     centers, weights = points[:4], np.zeros(4)

@@ -13,11 +13,10 @@ import minihop
 
 from .. import kernels
 from ..kernels.overflow import check_finite
+from .cells import into_cells
 from .space import Array, Space
 
 NO_POINTS = "there are no points to cluster, or their weights are all 0"
-_NARROW = 4  # Dimensions.
-_STRAYS = 6  # One point in so many.
 
 
 @dataclass
@@ -84,11 +83,8 @@ class Summary:
         if not len(self):
             return self
         embedded = space.scaled(self.means)
-        labels, count = kernels.cut(embedded, self.weights, size)
-        cells = self.pooled(labels, np.empty((count, 0)))
-        if embedded.shape[1] > _NARROW and count == size:
-            labels = _rehomed(embedded, labels, space.scaled(cells.means))
-            cells = self.pooled(labels, np.empty((labels.max() + 1, 0)))
+        labels = into_cells(embedded, self.weights, size)
+        cells = self.pooled(labels, np.empty((labels.max() + 1, 0)))
         central, _ = kernels.most_central(embedded, labels, space.scaled(cells.means))
         return replace(cells, points=self.points[central])
 
@@ -105,12 +101,3 @@ class Summary:
         fields = [self.points, self.weights[:, None], sums, self.scatter + sums * self.means]
         for row in zip(*fields[: 4 if self.means.shape == self.points.shape else 2], strict=True):
             yield " m".join(" ".join(repr(it).removesuffix(".0") for it in field.tolist()) for field in row)
-
-
-def _rehomed(points: Array, labels: Array, middles: Array) -> Array:
-    """In many dimensions each cut clips some clusters. Give the worst-placed points to the nearest cells."""
-    _, squares = kernels.most_central(points, labels, middles)
-    usual = len(points) - len(points) // _STRAYS - 1
-    strays = np.flatnonzero(squares > np.partition(squares, usual)[usual])
-    labels[strays] = kernels.assign(points[strays], None, middles, add_up=False)[0]
-    return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1)[labels]  # A cell may have gone.

@@ -12,22 +12,27 @@ from .compiler import inlined, kernel
 
 
 @kernel
-def cut(points: Any, weights: Any, most: int) -> Any:
-    """Halve the cell with the greatest squared error, until there are `most` or each is one point.
+def cut(points: Any, weights: Any, regions: Any, most: int) -> Any:
+    """Begin with a cell for each region that has points. Halve the cell with the greatest squared error,
+    until there are `most` or each is one point. Return each point's cell.
 
     The cut goes through the cell's mean, square to the point that adds most to the error. So a lone, far
-    point soon has a cell to itself. Return each point's cell, and the number of cells.
+    point soon has a cell to itself.
     """
     n, d = points.shape
     most = min(most, n)
-    order, spare = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    order, ends = _grouped(regions, most)
+    spare = np.empty(n, np.uint32)
     starts, stops = np.empty(most, np.int64), np.empty(most, np.int64)
-    for i in range(n):  # Each numpy function that a kernel calls is one more to compile.
-        order[i] = i
-    starts[0], stops[0] = 0, n
     means, directions = np.empty((most, d)), np.empty((most, d))
-    errors, count = [(-_measure(points, weights, order, 0, n, means, directions, 0), 0)], 1
-    while count < most and errors and errors[0][0] < 0:
+    errors, count, start = [(0.0, 0)], 0, 0  # The heap's first entry gives its type, and is never cut.
+    for stop in ends:
+        if start < stop:
+            starts[count], stops[count] = start, stop
+            error = _measure(points, weights, order, start, stop, means, directions, count)
+            heapq.heappush(errors, (-error, count))
+            count, start = count + 1, stop
+    while count < most and errors[0][0] < 0:
         cell = heapq.heappop(errors)[1]
         start, stop = starts[cell], stops[cell]
         middle = _divide(points, order, spare, start, stop, means, directions, cell)
@@ -41,7 +46,21 @@ def cut(points: Any, weights: Any, most: int) -> Any:
     for cell in range(count):
         for place in range(starts[cell], stops[cell]):
             labels[order[place]] = cell
-    return labels, count
+    return labels
+
+
+@inlined
+def _grouped(labels: Any, count: int) -> Any:
+    """A counting sort. Return the points' numbers in order of label, and where each label's end."""
+    order, places = np.empty(len(labels), np.uint32), np.zeros(count + 1, np.int64)
+    for label in labels:
+        places[label + 1] += 1
+    for label in range(count):  # Each numpy function that a kernel calls is one more to compile.
+        places[label + 1] += places[label]
+    for i in range(len(labels)):
+        order[places[labels[i]]] = i
+        places[labels[i]] += 1
+    return order, places
 
 
 @inlined
