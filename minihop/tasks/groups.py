@@ -15,6 +15,7 @@ from minihop.data.keys import canonical_keys
 from minihop.errors import JobError
 from minihop.job import Job, hook
 from minihop.tasks.calls import Handful, as_pair, brief, yielded
+from minihop.tasks.tally import Tally
 
 _BYTES_PER_GROUP = 150  # A dict entry and a short list.
 
@@ -23,6 +24,8 @@ class Groups:
     """A list of values for each key. But while all values are one object, as when a mapper counts by
     yielding 1, a tally of the keys says as much, and is quicker to keep."""
 
+    tally: Tally
+
     def __init__(self, job: Job, budget: int) -> None:
         self.job = job
         self.budget = budget
@@ -30,16 +33,17 @@ class Groups:
         self._clear()
 
     def __len__(self) -> int:
-        return len(self.lists) + len(self.tally)
+        """How many keys there are, at most."""
+        return self._known() + self.tally.waiting()
 
     def add(self, pairs: Handful) -> None:
-        known = len(self)
+        known = self._known()
         if not known:
             self.only_value = pairs.values[0]
         values = pairs.values[:1] if pairs.alike else pairs.values
         try:
             if not self.lists and all(map(is_, values, repeat(self.only_value))):
-                self.tally.update(pairs.keys)
+                self.tally.add(pairs.keys, pairs.key_bytes)
             else:
                 self._append(pairs)
         except TypeError:
@@ -47,7 +51,7 @@ class Groups:
             raise
         self.pairs += len(pairs.keys)
         group_bytes = _BYTES_PER_GROUP + pairs.key_bytes // len(pairs.keys)
-        self.nbytes += pairs.value_bytes + (len(self) - known) * group_bytes
+        self.nbytes += pairs.value_bytes + (self._known() - known) * group_bytes
 
     def overflows(self) -> bool:
         """Whether the groups must leave memory. Combining is tried first, and must free half of it."""
@@ -89,21 +93,25 @@ class Groups:
         self._clear()
         return keys, combined
 
+    def _known(self) -> int:
+        return len(self.lists) + len(self.tally)
+
     def _append(self, pairs: Handful) -> None:
         if self.tally:
             self.lists.update(self._tallied())
-            self.tally.clear()
+            self.tally = Tally(0)
         # `self.lists[key].append(value)` for each pair, but in C. Finding all the lists first lets the
         # processor wait for several cache misses at once. (The extra key makes sure of a tuple.)
         lists = itemgetter(*pairs.keys, pairs.keys[0])(self.lists)
         deque(map(list.append, lists, pairs.values), 0)
 
     def _tallied(self) -> Iterator[tuple[Any, list[Any]]]:
-        return zip(self.tally, map([self.only_value].__mul__, self.tally.values()), strict=True)
+        keys, counts = self.tally.columns()
+        return zip(keys, map([self.only_value].__mul__, counts), strict=True)
 
     def _clear(self) -> None:
         self.lists: defaultdict[Any, list[Any]] = defaultdict(list)
-        self.tally: Counter[Any] = Counter()
+        self.tally = Tally(self.budget // 4)
         self.only_value = None
         self.pairs = self.nbytes = 0
 
