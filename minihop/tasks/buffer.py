@@ -4,6 +4,7 @@ The rule: a key or value that cannot travel is refused here, naming the method t
 """
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -103,12 +104,10 @@ class Buffer:
         canonical = canonical_keys(keys)
         if not self.partitions:
             return [(keys, values)]
-        parts: list[tuple[list[Any], list[Any]]] = [([], []) for _ in range(self.partitions)]
-        for partition, key, value in zip(self._partitions_of(canonical), keys, values, strict=True):
-            part_keys, part_values = parts[partition]
-            part_keys.append(key)
-            part_values.append(value)
-        return parts
+        parts: list[list[Any]] = [[] for _ in range(self.partitions)]
+        homes = map(parts.__getitem__, self._partitions_of(canonical))
+        deque(map(list.extend, homes, zip(keys, values, strict=True)), 0)  # `home += key, value`, but in C.
+        return [(part[::2], part[1::2]) for part in parts]
 
     def _partitions_of(self, keys: Sequence[Any]) -> list[int]:
         if (partitioner := hook(self.job, "partitioner")) is None:

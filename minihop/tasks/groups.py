@@ -24,12 +24,11 @@ class Groups:
     """A list of values for each key. But while all values are one object, as when a mapper counts by
     yielding 1, a tally of the keys says as much, and is quicker to keep."""
 
-    tally: Tally
-
     def __init__(self, job: Job, budget: int) -> None:
         self.job = job
         self.budget = budget
         self.combiner = hook(job, "combiner")
+        self.tally = Tally(budget // 4)
         self._clear()
 
     def __len__(self) -> int:
@@ -99,7 +98,7 @@ class Groups:
     def _append(self, pairs: Handful) -> None:
         if self.tally:
             self.lists.update(self._tallied())
-            self.tally = Tally(0)
+            self.tally.clear()
         # `self.lists[key].append(value)` for each pair, but in C. Finding all the lists first lets the
         # processor wait for several cache misses at once. (The extra key makes sure of a tuple.)
         lists = itemgetter(*pairs.keys, pairs.keys[0])(self.lists)
@@ -111,7 +110,7 @@ class Groups:
 
     def _clear(self) -> None:
         self.lists: defaultdict[Any, list[Any]] = defaultdict(list)
-        self.tally = Tally(self.budget // 4)
+        self.tally.clear()
         self.only_value = None
         self.pairs = self.nbytes = 0
 

@@ -2,6 +2,7 @@
 
 Pairs are grouped by hashing, so that each key is sorted once, here, and not again in every spill.
 Groups that outgrow the budget go to disk as a sorted run, and the runs are merged at the end.
+(A `Pile` is a quicker way to the same groups, which is tried first.)
 
 The rule: the groups, their order and the order of their values are the same with or without runs.
 """
@@ -18,6 +19,7 @@ from minihop.errors import JobError
 from minihop.job import Job, hook
 from minihop.tasks.calls import Handful
 from minihop.tasks.groups import Groups
+from minihop.tasks.pile import Pile
 from minihop.tasks.runs import Part, Run, StreamedValues
 
 # A merge holds one block of each run, so a block is a small share of the budget.
@@ -32,20 +34,37 @@ class Sorter:
         self.budget = budget
         self.sort_key = hook(job, "sort_key")
         self.value_sort_key = hook(job, "value_sort_key")
+        self.pile = None if self.sort_key else Pile(budget)
         self.memory = Groups(job, budget)
         self.spool = Spool()
         self.runs: list[Run] = []
 
     def add(self, pairs: Handful) -> None:
+        if self.pile and self.pile.takes(pairs):
+            return
+        self._give_up_pile()
         self.memory.add(pairs)
         if self.memory.overflows():
             self._write_run()
 
     def groups(self) -> Iterator[Group]:
+        if self.pile and self.pile.is_worth_sorting():
+            groups = self.pile.groups()
+            return (
+                ((key, self._sort_values(values)) for key, values in groups)
+                if self.value_sort_key
+                else groups
+            )
+        self._give_up_pile()
         if not self.runs:
             return zip(*self._sorted(self.memory.drain()), strict=True)
         self._write_run()
         return chain.from_iterable(self._merge())
+
+    def _give_up_pile(self) -> None:
+        pile, self.pile = self.pile, None
+        for pairs in pile.give_back() if pile else ():
+            self.add(pairs)
 
     def _sorted(self, groups: dict[Any, list[Any]]) -> tuple[list[Any], list[list[Any]]]:
         keys, values = list(groups), list(groups.values())
