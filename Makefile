@@ -1,6 +1,7 @@
 # Each target installs what it needs into .venv first.
 PYTHON ?= python3
 BIN = .venv/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test test-installs lint bench
 
@@ -8,7 +9,7 @@ demo: .venv/minihop.installed
 	$(BIN)/minihop demo
 
 test: .venv/dev.installed
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n auto --dist loadfile
 
 # A wheel and the git URL, on each Python that is found. `make test` tries just one.
 test-installs: .venv/dev.installed
@@ -27,9 +28,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/minihop.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(INSTALL) --editable '.[$*]'
 	touch $@

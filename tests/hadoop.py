@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+# A JVM that lives for seconds would spend half of them on optimizing itself.
+SHORT_LIVED = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
 
 def java(source, *arguments):
     """Run one file of Java from this folder, and return what it prints."""
@@ -15,6 +18,7 @@ def java(source, *arguments):
     jars = Path(find_spec("pyspark").origin).parent / "jars" / "*"
     command = [
         "java",
+        *SHORT_LIVED.split(),
         "-Dfile.encoding=UTF-8",
         "-cp",
         jars,

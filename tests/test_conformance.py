@@ -17,13 +17,14 @@ from clouds import clouds
 from commands import EXAMPLES
 from commands import minihop as command
 from daemons import Daemons
+from hadoop import SHORT_LIVED
 from jobs import Copy, Group, WordCount, first_time, reference, until
 from reading import write
 
 import minihop
 from minihop.algorithms import FacilityLocation, KMeans, TextClustering
 
-pytestmark = [pytest.mark.xdist_group("conformance"), pytest.mark.timeout(300)]
+pytestmark = pytest.mark.timeout(300)
 
 LINES = [f"w{number % 7} w{number % 11} all" for number in range(400)]
 COUNTS = Counter(" ".join(LINES).split())
@@ -41,6 +42,7 @@ def session():
             "SPARK_LOCAL_IP": "127.0.0.1",
             "SPARK_LOCAL_HOSTNAME": "localhost",
             "SPARK_SCALA_VERSION": "2.13",
+            "SPARK_SUBMIT_OPTS": SHORT_LIVED,
         }
         for name, value in (names | {"SPARK_HOME": home, "PYSPARK_PYTHON": sys.executable}).items():
             patch.setenv(name, value)
@@ -49,6 +51,7 @@ def session():
             "spark.default.parallelism": 2,
             "spark.ui.showConsoleProgress": False,
             "spark.locality.wait": 0,
+            "spark.executor.extraJavaOptions": SHORT_LIVED,
         }
         with SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate() as it:
             yield it

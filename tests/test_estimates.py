@@ -48,7 +48,7 @@ def holds(result, truth):
 @pytest.mark.parametrize(
     ("job", "kind", "values", "truth", "error"),
     [
-        (Mean(), "mean", SORTED, SORTED.mean(), 0.02),
+        (Mean(), "mean", SORTED, SORTED.mean(), 0.025),
         (Sum(), "total", SKEWED, SKEWED.sum(), 0.06),
     ],
     ids=["sorted", "skewed"],

@@ -19,7 +19,7 @@ import minihop.algorithms
 from minihop.algorithms.kernels.compiler import _private_folder
 from minihop.launch.install import SOURCES
 
-pytestmark = [pytest.mark.xdist_group("install"), pytest.mark.timeout(600)]
+pytestmark = pytest.mark.timeout(600)
 
 ROOT = Path(__file__).resolve().parent.parent
 UV = sys.executable, "-m", "uv"
