@@ -48,6 +48,6 @@ def rows():
 
     def row(name, splits_each, floor):
         pushed, held = (partial(between_two_hosts, pipeline, splits_each) for pipeline in (True, False))
-        return Row(name, data.readings, pushed, {"pipeline=False": held}, floor, _fetched, rounds=3)
+        return Row(name, data.readings, pushed, {"pipeline=False": held}, floor, _fetched, rounds=7)
 
     return [row("pipelining", None, 1 / 0.8), row("pipelining-long-maps", 1, 1 / 0.8)]

@@ -15,8 +15,9 @@ from minihop.data import strs
 from minihop.tasks.calls import Handful
 
 _WORTH_SORTING = 50_000  # Pairs. Fewer do not repay the imports.
-_COPIES_OF_TEXT, _BYTES_PER_PAIR = 4, 64  # While they are sorted.
+_COPIES_OF_TEXT, _BYTES_PER_PAIR = 6, 160  # At most, while Arrow hashes them.
 _KEYS_AT_ONCE = 2048
+_KEYS_COMPARED = 1000
 
 
 class Pile:
@@ -26,8 +27,8 @@ class Pile:
         self.pairs = 0
 
     def takes(self, pairs: Handful) -> bool:
-        """Keep the pairs, unless their keys are not plain strs or there is no room."""
-        if (text := strs.join(pairs.keys)) is None:
+        """Keep the pairs, unless their keys are not plain strs, or are few, or there is no room."""
+        if (text := strs.join(pairs.keys)) is None or (not self.pairs and _repeat_often(pairs.keys)):
             return False
         self.room -= _COPIES_OF_TEXT * len(text) + _BYTES_PER_PAIR * len(pairs.keys) + pairs.value_bytes
         if self.room < 0:
@@ -60,3 +61,8 @@ class Pile:
             some = values[places[cuts[0] : cuts[-1]]].tolist()
             groups = [some[start:stop] for start, stop in pairwise((cuts - cuts[0]).tolist())]
             yield from zip(keys[first : first + _KEYS_AT_ONCE].to_pylist(), groups, strict=True)
+
+
+def _repeat_often(keys: list[str]) -> bool:
+    """A dict is the quicker way if the keys that it mostly needs stay in the processor's cache."""
+    return len(keys) >= _KEYS_COMPARED and len(set(keys[:_KEYS_COMPARED])) < 0.75 * _KEYS_COMPARED
