@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-installs lint bench
+.PHONY: demo test test-thorough test-installs lint bench
 
 demo: .venv/minihop.installed
 	$(BIN)/minihop demo
@@ -11,9 +11,13 @@ demo: .venv/minihop.installed
 test: .venv/dev.installed
 	$(BIN)/pytest -n auto --dist loadfile
 
+# With about three times as many seeded cases, and every install.
+test-thorough:
+	MINIHOP_THOROUGH=1 $(MAKE) test
+
 # A wheel and the git URL, on each Python that is found. `make test` tries just one.
 test-installs: .venv/dev.installed
-	MINIHOP_EVERY_INSTALL=1 $(BIN)/pytest tests/test_install.py
+	MINIHOP_THOROUGH=1 $(BIN)/pytest tests/test_install.py
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

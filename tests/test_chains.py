@@ -8,6 +8,7 @@ import pytest
 from commands import EXAMPLES
 from commands import minihop as command
 from daemons import Daemons, kill_tree
+from effort import cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jobs import Copy, WordCount, reference
@@ -64,7 +65,7 @@ mixes = st.builds(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=cases(120))
 @given(mixes, st.lists(mixes | st.just(InBatches()), max_size=3), st.integers(0, 40), st.integers(0, 10**6))
 def test_a_chain_and_each_of_its_snapshots_are_exact_through_faults(first, others, count, seed):
     jobs, rng, world = [first, *others], random.Random(seed), Simulation(seed)

@@ -17,6 +17,7 @@ import zmq
 from commands import EXAMPLES, MINIHOP
 from commands import minihop as command
 from daemons import Daemons
+from effort import cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jobs import Copy, WordCount, reference, until
@@ -81,7 +82,7 @@ def expected_windows(by, moments, step, panes, lateness, totals):
     }, late
 
 
-@settings(max_examples=100)
+@settings(max_examples=cases(100))
 @given(
     st.data(), st.sampled_from(["rows", "event"]), st.sampled_from([Lists(), Sets()]), st.integers(0, 10**6)
 )

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from commands import EXAMPLES
 from commands import minihop as command
+from effort import cases
 from jobs import WordCount
 
 import minihop
@@ -48,7 +49,7 @@ def holds(result, truth):
 @pytest.mark.parametrize(
     ("job", "kind", "values", "truth", "error"),
     [
-        (Mean(), "mean", SORTED, SORTED.mean(), 0.025),
+        (Mean(), "mean", SORTED, SORTED.mean(), 0.02),
         (Sum(), "total", SKEWED, SKEWED.sum(), 0.06),
     ],
     ids=["sorted", "skewed"],
@@ -56,7 +57,7 @@ def holds(result, truth):
 def test_nine_intervals_in_ten_hold_the_truth_at_the_stopping_point_too(job, kind, values, truth, error):
     first, last = [], []
     with minihop.inline(1) as engine:
-        for seed in range(200):
+        for seed in range(cases(200)):
             options = {
                 "estimate": kind,
                 "stop_at_error": error,
@@ -68,7 +69,7 @@ def test_nine_intervals_in_ten_hold_the_truth_at_the_stopping_point_too(job, kin
             first.append(holds(next(it for it in [*early, result] if it.intervals), truth))
             assert result.estimated and result.progress < 1
             last.append(holds(result, truth))
-    assert sum(first) >= 180 and sum(last) >= 180
+    assert np.mean(first) >= 0.9 and np.mean(last) >= 0.9
 
 
 def test_any_reducer_gets_an_interval_and_the_result_is_still_exact(engine):

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from clouds import clouds, distance, squared_distances, ssq
+from effort import cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import public, write
@@ -90,7 +91,7 @@ def test_the_best_swap_is_that_of_brute_force(instance):
     assert max([0, *(move.gain for move in scores.swaps())]) == pytest.approx(best, abs=1e-9)
 
 
-@settings(max_examples=40)
+@settings(max_examples=cases(40))
 @given(instances(), st.sampled_from([1, 30, 300]))
 def test_small_instances_are_solved_exactly(instance, z):
     points, weights = instance[0][:9], instance[1][:9]

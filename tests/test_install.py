@@ -13,6 +13,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from effort import THOROUGH
 
 import minihop
 import minihop.algorithms
@@ -23,10 +24,11 @@ pytestmark = pytest.mark.timeout(600)
 
 ROOT = Path(__file__).resolve().parent.parent
 UV = sys.executable, "-m", "uv"
-EVERY = bool(os.environ.get("MINIHOP_EVERY_INSTALL"))
 VERSIONS = "3.11", "3.13"
 OTHER = next(it for it in reversed(VERSIONS) if not sys.version.startswith(it))
-INSTALLS = [(origin, it) for origin in ("wheel", "git") for it in VERSIONS] if EVERY else [("wheel", OTHER)]
+INSTALLS = (
+    [(origin, it) for origin in ("wheel", "git") for it in VERSIONS] if THOROUGH else [("wheel", OTHER)]
+)
 # Root writes whatever a folder's mode says, unless it gives up the capability.
 AS_A_USER = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.getuid() == 0 else []
 
@@ -90,7 +92,7 @@ def python_of(version):
     found = subprocess.run(
         [*UV, "python", "find", "--system", version], env=env, capture_output=True, text=True
     )
-    if found.returncode and EVERY:
+    if found.returncode and THOROUGH:
         pytest.skip(f"there is no Python {version}")
     return found.stdout.strip() or sys.executable
 
@@ -147,7 +149,7 @@ def test_the_wheel_holds_every_file_of_the_source(wheel):
 
 
 @pytest.mark.parametrize(
-    "has_home", [False, True] if EVERY else [False], ids=["homeless", "at home"].__getitem__
+    "has_home", [False, True] if THOROUGH else [False], ids=["homeless", "at home"].__getitem__
 )
 def test_the_demo_runs_and_compiles_only_once(installed, has_home, tmp_path):
     def demo():

@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+from effort import cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jobs import reference
@@ -86,14 +87,14 @@ def check(engine, job, source, records, options):
     assert sorted(map(repr, engine.run(job, source, **options))) == sorted(map(repr, reference(job, records)))
 
 
-@settings(max_examples=300)
+@settings(max_examples=cases(300))
 @given(jobs, inputs(), options, st.integers(1, 4), st.integers(1, 3), st.sampled_from([4096, 1 << 26]))
 def test_any_inline_engine_agrees_with_the_reference(job, input, options, workers, trackers, memory):
     with minihop.inline(workers, trackers=min(workers, trackers), memory=memory) as engine:
         check(engine, job, *input, options)
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(jobs, inputs(), options)
 def test_real_processes_agree_with_the_reference(local, job, input, options):
     check(local, job, *input, options)

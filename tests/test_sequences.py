@@ -9,6 +9,7 @@ import pytest
 from commands import EXAMPLES
 from commands import minihop as command
 from daemons import Daemons
+from effort import cases
 from hadoop import java
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -108,7 +109,7 @@ def samples(hadoops):
     return ours + [path.read_bytes()[:3000] for path in sorted(hadoops.glob("many-*"))]
 
 
-@settings(max_examples=600)
+@settings(max_examples=cases(600))
 @given(
     st.integers(0),
     st.integers(0),

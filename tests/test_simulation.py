@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from effort import cases
 from jobs import WordCount
 from simulated import play
 
@@ -16,9 +17,9 @@ LINES = [f"w{number % 7} all" for number in range(240)]
 COUNTS = Counter(" ".join(LINES).split())
 
 
-@pytest.mark.parametrize("first", range(0, 600, 150))
+@pytest.mark.parametrize("first", range(0, 100 * cases(6), 100))
 def test_every_story_ends_with_the_exact_answer(first):
-    events = sum(map(play, range(first, first + 150)), Counter())
+    events = sum(map(play, range(first, first + 100)), Counter())
     assert {"lost", "adopted", "set aside", "stopped", "failed", "snapshot"} <= set(events)
 
 

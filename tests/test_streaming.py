@@ -15,6 +15,7 @@ import sklearn.cluster
 from clouds import as_csv, clouds, distance, squared_distances, ssq
 from commands import MINIHOP
 from commands import minihop as command
+from effort import cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jobs import until
@@ -28,7 +29,7 @@ SCHEMES += [(FacilityLocation, it) for it in ("coreset", "medians", "sampled")]
 
 
 @pytest.mark.parametrize(("kind", "scheme"), SCHEMES)
-@settings(max_examples=5)
+@settings(max_examples=cases(9))
 @given(st.lists(st.integers(0, 900), max_size=6), st.sampled_from([None, 300]))
 def test_neither_how_the_rows_come_nor_a_look_changes_the_answer(kind, scheme, cuts, half_life):
     points, _ = clouds(900)
