@@ -43,6 +43,9 @@ def test_the_kernel_gives_what_plain_distances_give_ties_included(count, d, k, o
     assert (labels == distances.argmin(axis=1)).all()
     assert (totals[:, 0] == np.bincount(labels, minlength=k)).all()
     assert totals[:, 2] == pytest.approx(np.bincount(labels, weights * distances.min(axis=1), k))
+    offsets = np.zeros((k, d))
+    np.add.at(offsets, labels, weights[:, None] * (points - centers[labels]))
+    assert totals[:, 3:] / scale == pytest.approx(offsets / scale, abs=1e-6)
 
 
 def test_one_iteration_worked_by_hand():

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import compiled, frozen, inner
+from .lanes import LANES, add_offsets, prefetch
 from .overflow import check_finite
 from .threads import each, stretches
 
@@ -175,12 +176,17 @@ def _nearest(points: Any, i: int, centers: Any) -> tuple[int, float]:
 @inner
 def _add_up(points: Any, weights: Any, labels: Any, centers: Any, totals: Any) -> None:
     d = points.shape[1]
+    in_fours = d - d % LANES
     for i in range(len(points)):
         j, weight, distance = labels[i], weights[i] if len(weights) else 1.0, 0.0
-        for axis in range(d):
+        for first in range(0, in_fours, LANES):
+            prefetch((points, i + _TILE, first))  # The next tile comes from memory meanwhile.
+            distance += add_offsets((totals, j, 3 + first), (points, i, first), (centers, j, first), weight)
+        for rest in range(d % LANES):
+            axis = np.uint64(in_fours + rest)
             offset = points[i, axis] - centers[j, axis]
             distance += offset * offset
-            totals[j, 3 + axis] += weight * offset
+            totals[j, np.uint64(3) + axis] += weight * offset
         totals[j, 0] += 1
         totals[j, 1] += weight
         totals[j, 2] += weight * distance
