@@ -11,6 +11,7 @@ import socket
 import subprocess
 import time
 from collections import Counter, defaultdict
+from types import SimpleNamespace
 
 import pytest
 import zmq
@@ -128,6 +129,25 @@ def test_clock_windows_lose_nothing_and_work_with_a_chain(local):
         window.end - window.start == pytest.approx(0.05, abs=1e-4) for window in windows
     )
     assert sum((Counter(dict(window)) for window in windows), Counter()) == {"a": 60, "b": 30}
+
+
+def test_a_clock_window_does_not_wait_for_the_next_ones_records(inline, monkeypatch):
+    now, reads = 1000.5, []
+
+    def sleep(seconds):
+        nonlocal now
+        now += 1
+
+    class Ticks(minihop.Stream):
+        def read(self, position):
+            reads.append(now)
+            return [0], ["tick"], len(reads)
+
+    clock = SimpleNamespace(time=lambda: now, monotonic=lambda: now, sleep=sleep)
+    for module in ["query", "panes"]:
+        monkeypatch.setattr(f"minihop.client.continuous.{module}.time", clock)
+    window = next(inline.stream(WordCount(), Ticks(), "clock:1s"))
+    assert (window.end, dict(window), reads) == (1001, {"tick": 1}, [1000.5])
 
 
 def test_a_long_window_is_combined_as_it_grows(inline, tmp_path, monkeypatch):

@@ -23,8 +23,8 @@ from minihop.job import FLUSH, Chain, hook
 from minihop.tasks.calls import brief
 
 LATE = "late records"
-_BATCH = 12_000  # Records. What is left at a window's end must be mapped before the window is out.
-_MOST_BLOCKS = 12  # In a pane, before they are combined into fewer.
+_BATCH = 24_000  # Records. What is left at a window's end must be mapped before the window is out.
+_MOST_BLOCKS = 4  # In a pane, before they are combined into fewer.
 
 
 class Panes:
@@ -58,7 +58,7 @@ class Panes:
         if windows.by == "event":
             self._add_by_event_time(keys, values)
         elif windows.by == "clock":
-            self.close_before(windows.pane_of(time.time()))
+            self.watch_clock()
             self._put(state.closed or 0, keys, values)
         else:
             start = 0
@@ -72,18 +72,25 @@ class Panes:
         while self.running and self.running[0][1].done:
             self._collect()
 
+    def watch_clock(self) -> None:
+        if self.windows.by == "clock":
+            self.close_before(self.windows.pane_of(time.time()))
+
     def close_before(self, pane: int) -> None:
         self.state.closed = pane if self.state.closed is None else max(self.state.closed, pane)
 
     def numbers(self) -> set[int]:
         return {*self.state.panes, *self.waiting, *(number for number, _ in self.running)}
 
-    def settle(self) -> None:
+    def map_waiting(self) -> None:
         for number in sorted(self.waiting):
             self._map(number)
+        self.waiting_since = math.inf
+
+    def settle(self) -> None:
+        self.map_waiting()
         while self.running:
             self._collect()
-        self.waiting_since = math.inf
 
     def input_of(self, panes: Iterable[Pane]) -> FetchedOutput:
         return FetchedOutput(chain.from_iterable(map(self.checkpoint.blocks, panes)), self.codec)

@@ -35,7 +35,7 @@ from minihop.shipping.parcel import Packer
 _POLL = 0.01  # Seconds between looks at a stream that has little to say.
 _PLENTY = 4096  # Records in one read, after which there may be more at once.
 _MAP_WITHIN = 0.5  # Seconds, so that a mapper's errors and flushes do not wait for the window's end.
-_MERGE_SECONDS = 0.03  # A merge that began later than this before a window's end would delay it.
+_MERGE_SECONDS = 0.05  # A merge that began later than this before a window's end would delay it.
 _SAVE_EVERY = 10.0
 
 
@@ -91,6 +91,8 @@ class Query:
                 if self._until_next_pane() > _MERGE_SECONDS or self.windows.slide < 4 * _MERGE_SECONDS:
                     panes.combine_open()
                 now = time.monotonic()
+                if now - panes.waiting_since > self._until_next_pane() - _POLL:
+                    panes.map_waiting()  # Batches halve as a window's end nears, so little is left then.
                 if now - panes.waiting_since > _MAP_WITHIN and len(keys) < _PLENTY:
                     panes.settle()
                 if panes.flushed:
@@ -99,6 +101,8 @@ class Query:
                     self._save()
                 if len(keys) < _PLENTY:
                     self._rest()
+                panes.watch_clock()  # Before the next read, whose records a window need not wait for.
+                yield from self._emit_closed()
             state.ended = True  # And with the stream, every window.
             if numbers := panes.numbers():
                 panes.close_before(max(numbers) + (1 if self.windows.by == "rows" else self.windows.panes))
