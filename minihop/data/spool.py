@@ -40,6 +40,10 @@ def load(block: bytes | Extent) -> bytes:
     return block if isinstance(block, bytes) else block.read()
 
 
+def size_of(block: bytes | Extent) -> int:
+    return len(block) if isinstance(block, bytes) else block.size
+
+
 class Spool:
     """A list of blocks that moves to disk past `budget` bytes. The file has no name, so it cannot leak."""
 

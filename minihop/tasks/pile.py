@@ -15,6 +15,7 @@ from minihop.data import strs
 from minihop.tasks.calls import Handful
 
 _WORTH_SORTING = 50_000  # Pairs. Fewer do not repay the imports.
+_SMALL_PAIR = 8  # Bytes, in a block.
 _COPIES_OF_TEXT, _BYTES_PER_PAIR = 6, 160  # At most, while Arrow hashes them.
 _KEYS_AT_ONCE = 2048
 _KEYS_COMPARED = 1000
@@ -61,6 +62,11 @@ class Pile:
             some = values[places[cuts[0] : cuts[-1]]].tolist()
             groups = [some[start:stop] for start, stop in pairwise((cuts - cuts[0]).tolist())]
             yield from zip(keys[first : first + _KEYS_AT_ONCE].to_pylist(), groups, strict=True)
+
+
+def may_pay(nbytes: int) -> bool:
+    """Whether blocks of this size may be worth sorting. Giving pairs back adds a third to a reduce's time."""
+    return nbytes >= _WORTH_SORTING * _SMALL_PAIR
 
 
 def _repeat_often(keys: list[str]) -> bool:

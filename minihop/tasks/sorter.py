@@ -19,7 +19,7 @@ from minihop.errors import JobError
 from minihop.job import Job, hook
 from minihop.tasks.calls import Handful
 from minihop.tasks.groups import Groups
-from minihop.tasks.pile import Pile
+from minihop.tasks.pile import Pile, may_pay
 from minihop.tasks.runs import Part, Run, StreamedValues
 
 # A merge holds one block of each run, so a block is a small share of the budget.
@@ -29,12 +29,13 @@ Group = tuple[Any, Collection[Any]]
 
 
 class Sorter:
-    def __init__(self, job: Job, codec: Codec, budget: int) -> None:
+    def __init__(self, job: Job, codec: Codec, budget: int, nbytes: int) -> None:
+        """`nbytes` is the size of the partition's blocks."""
         self.codec = codec
         self.budget = budget
         self.sort_key = hook(job, "sort_key")
         self.value_sort_key = hook(job, "value_sort_key")
-        self.pile = None if self.sort_key else Pile(budget)
+        self.pile = Pile(budget) if may_pay(nbytes) and not self.sort_key else None
         self.memory = Groups(job, budget)
         self.spool = Spool()
         self.runs: list[Run] = []

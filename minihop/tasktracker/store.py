@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from minihop.data.spool import Extent, load
+from minihop.data.spool import Extent, load, size_of
 from minihop.errors import MinihopError, disk_trouble
 from minihop.protocol.machine import is_under
 from minihop.protocol.work import Cut
@@ -102,7 +102,7 @@ class Store:
             kept[attempt] = self._output(job, attempt)
             kept[attempt].names += 1
         blocks = kept[attempt].blocks[0].values()
-        return sum(len(block) if isinstance(block, bytes) else block.size for block in blocks)
+        return sum(map(size_of, blocks))
 
     def read_kept(self, name: str, attempt: str) -> list[bytes | Extent] | None:
         output = self.kept.get(name, {}).get(attempt)

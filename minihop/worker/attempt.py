@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from minihop.data.spool import load
+from minihop.data.spool import load, size_of
 from minihop.data.tsv import encode_lines, join_values
 from minihop.errors import JobError
 from minihop.inputs.base import Batch
@@ -167,7 +167,8 @@ class AttemptBody:
         job, *followers = jobs
         job.context.partition = work.partition
         self._locate(None, work.partition, self.contexts[1:])
-        return run_reduce(job, blocks, Sorter(job, codec, budget), Onward(followers), buffer)
+        sorter = Sorter(job, codec, budget, sum(map(size_of, task.blocks)))
+        return run_reduce(job, blocks, sorter, Onward(followers), buffer)
 
     def _map(self, task: Execute, work: MapWork, means: Means, jobs: list[Job], buffer: Buffer) -> Body:
         spec, split, (job, *followers) = task.spec, work.split, jobs
