@@ -15,7 +15,7 @@ test: .venv/dev.installed
 test-thorough:
 	MINIHOP_THOROUGH=1 $(MAKE) test
 
-# A wheel and the git URL, on each Python that is found. `make test` tries just one.
+# A wheel and the git URL. `make test` tries just the wheel.
 test-installs: .venv/dev.installed
 	MINIHOP_THOROUGH=1 $(BIN)/pytest tests/test_install.py
 

@@ -4,10 +4,9 @@ import inspect
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import numpy as np
+lazy import numpy as np
 
 FLUSH = "minihop: flush"  # The counter by which a flush reaches a continuous query.
 Pairs = Iterable[tuple[Any, Any]]
@@ -52,12 +51,10 @@ class Context:
         )
 
     @property
-    def rng(self) -> "np.random.Generator":
+    def rng(self) -> np.random.Generator:
         """Random numbers seeded by the piece (or the partition), so every attempt draws the same ones."""
         seed = (0, self.position or 0) if self.partition is None else (1, self.partition)
         if seed not in self._rngs:
-            import numpy as np
-
             self._rngs = {seed: np.random.default_rng(seed)}
         return self._rngs[seed]
 
@@ -109,7 +106,7 @@ def hook(job: Job, name: str) -> Any:
 class Chain:
     """Jobs of which each maps the pairs that the one before gives. It is submitted like one job."""
 
-    def __init__(self, jobs: Iterable["Job | Chain"]) -> None:
+    def __init__(self, jobs: Iterable[Job | Chain]) -> None:
         self.jobs: list[Job] = [job for it in jobs for job in (it.jobs if isinstance(it, Chain) else [it])]
 
     @property

@@ -99,8 +99,9 @@ class Typed(minihop.Job):
     host: str
     port: "str | None" = None
     codes: list[str]
+    later: Unknown
 
-    def __init__(self, code: str, name: "str", count: int):
+    def __init__(self, code: str, name: "str", count: Unknown):
         self.given = code, name, count
 """)
     (job,) = load_job(

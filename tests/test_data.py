@@ -106,6 +106,7 @@ def test_any_column_survives_the_codec(column):
         ((float("nan"), 0), "mapper yielded NaN as a key"),
         (((1, float("nan")), 0), "mapper yielded NaN as a key"),
         (("k", range(3)), r"mapper yielded the range range\(0, 3\) as a value"),
+        (("k", [frozendict(a=1)]), "a frozendict was yielded"),
         (("k", np.array([object()])), "mapper yielded an array of dtype object"),
     ],
 )

@@ -1,7 +1,6 @@
 """minihop as a user gets it: installed outside the checkout, in an environment that nobody may write.
 
-The suite installs the wheel once, on another Python than its own if there is one. `make test-installs` tries
-the wheel and the git URL on each.
+The suite installs the wheel. `make test-installs` tries the git URL too.
 """
 
 import os
@@ -24,11 +23,7 @@ pytestmark = pytest.mark.timeout(600)
 
 ROOT = Path(__file__).resolve().parent.parent
 UV = sys.executable, "-m", "uv"
-VERSIONS = "3.11", "3.13"
-OTHER = next(it for it in reversed(VERSIONS) if not sys.version.startswith(it))
-INSTALLS = (
-    [(origin, it) for origin in ("wheel", "git") for it in VERSIONS] if THOROUGH else [("wheel", OTHER)]
-)
+ORIGINS = ["wheel", "git"] if THOROUGH else ["wheel"]
 # Root writes whatever a folder's mode says, unless it gives up the capability.
 AS_A_USER = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.getuid() == 0 else []
 
@@ -87,16 +82,6 @@ def call(*command, **options):
     return done
 
 
-def python_of(version):
-    env = os.environ | {"PYENV_VERSION": version}  # Or pyenv's shims would hide it.
-    found = subprocess.run(
-        [*UV, "python", "find", "--system", version], env=env, capture_output=True, text=True
-    )
-    if found.returncode and THOROUGH:
-        pytest.skip(f"there is no Python {version}")
-    return found.stdout.strip() or sys.executable
-
-
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     """It is built from a copy, since setuptools would add what an earlier build left in the checkout."""
@@ -108,13 +93,12 @@ def wheel(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module", params=INSTALLS, ids="-".join)
+@pytest.fixture(scope="module", params=ORIGINS)
 def installed(request, wheel, tmp_path_factory):
     """Give a function that runs one of the environment's programs, with no home unless it is given one."""
-    origin, version = request.param
     venv, bytecode = tmp_path_factory.mktemp("venv"), tmp_path_factory.mktemp("bytecode")
-    call(*UV, "venv", "--python", python_of(version), venv, cwd=venv.parent)
-    target = wheel if origin == "wheel" else f"git+{ROOT.as_uri()}"
+    call(*UV, "venv", "--python", sys.executable, venv, cwd=venv.parent)
+    target = wheel if request.param == "wheel" else f"git+{ROOT.as_uri()}"
     call(*UV, "pip", "install", "--python", venv, target, cwd=venv.parent)
 
     def run(program, *arguments, cwd, home=os.devnull):

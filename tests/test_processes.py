@@ -107,6 +107,33 @@ def test_a_script_needs_no_main_guard_and_an_edit_to_its_helper_is_picked_up(sta
     assert output_of(start(code)) == "[(0, 'old')]\n[(0, 'new')]\n"
 
 
+@pytest.mark.parametrize("engine", ["local", "inline"])
+def test_lazy_imports_and_annotations_of_unknown_names_travel(start, tmp_path, engine):
+    (tmp_path / "helper.py").write_text("WORD = 'a'")
+    code = f"""
+        import minihop
+        from dataclasses import dataclass
+        lazy import helper, not_installed, wsgiref.util
+        lazy from statistics import median
+
+        engine = minihop.{engine}(1)
+
+        @dataclass
+        class Node:
+            value: Unknown
+            next: Node | None = None
+
+        class Late(minihop.Job):
+            limit: Unknown
+
+            def mapper(self, index: Unknown, value) -> Unknown:
+                yield helper.WORD, Node(median([value]), Node(wsgiref.util.guess_scheme({{}})))
+
+        print(*engine.run(Late(), [3]))
+    """
+    assert output_of(start(code)) == "('a', Node(value=3, next=Node(value='http', next=None)))\n"
+
+
 def test_a_continuous_query_keeps_the_code_that_it_began_with(start, tmp_path):
     (tmp_path / "helper.py").write_text("WORD = 'old'")
     code = """

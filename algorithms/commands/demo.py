@@ -1,10 +1,13 @@
 """`minihop demo`."""
 
 import click
+lazy import numpy as np
 
 from minihop.cli import StartEngine, engine_options, option
 
 from .options import Request, seed_option
+lazy from ..kmeans.estimator import KMeans
+lazy from .session import Session
 
 _CLUSTERS = 12
 _PAUSE = 0.15  # Seconds after each iteration on a terminal. At full speed there is nothing to see.
@@ -32,11 +35,6 @@ def demo(count: int, random_state: int, start_engine: StartEngine) -> None:
       minihop demo --points 100000 --dashboard
     """
     with start_engine() as engine:
-        import numpy as np
-
-        from ..kmeans.estimator import KMeans
-        from .session import Session
-
         rng = np.random.default_rng(random_state)
         grid = np.array([divmod(cloud, 3) for cloud in range(_CLUSTERS)]) * 10.0
         clouds = grid + rng.uniform(-2, 2, grid.shape)

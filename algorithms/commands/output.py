@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.csv
 
 import minihop
 from minihop.cli import printable, report_skipped
@@ -66,9 +68,6 @@ def write_lines(path: str, lines: Iterable[str]) -> None:
 
 
 def write_labels(path: str, model: Clusterer, points: minihop.Source, reports: bool = False) -> None:
-    import pyarrow as pa
-    import pyarrow.csv
-
     style = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
     first = 0
     skipped: list[str] = []

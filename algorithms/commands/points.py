@@ -7,6 +7,10 @@ import click
 from minihop.cli import StartEngine, option
 
 from .options import Request, WordOrFile, canopy_option, clustering_options, k_option, tol_option
+lazy from ..facility.estimator import FacilityLocation
+lazy from ..kmeans.estimator import INITS, KMeans
+lazy from .centers import read_centers
+lazy from .session import Session
 
 
 @click.command(short_help="Cluster points by k-means.")
@@ -33,10 +37,6 @@ def kmeans(request: Request, start_engine: StartEngine, init: Any, **settings: A
     if request.is_sweep and settings.get("scheme") == "appending":
         raise click.UsageError("the appending scheme keeps only k centres, so it takes a single -k")
     with start_engine(request.is_small) as engine:
-        from ..kmeans.estimator import INITS, KMeans
-        from .centers import read_centers
-        from .session import Session
-
         session = Session(engine, request)
         if init not in INITS:
             init = read_centers(engine, init, request.ks, session.names())
@@ -85,7 +85,4 @@ def facility(request: Request, start_engine: StartEngine, **settings: Any) -> No
     if bool(request.ks) == ("facility_cost" in settings):
         raise click.UsageError("give either -k or --facility-cost")
     with start_engine(request.is_small) as engine:
-        from ..facility.estimator import FacilityLocation
-        from .session import Session
-
         Session(engine, request).cluster(FacilityLocation(max(request.ks, default=1), **settings))

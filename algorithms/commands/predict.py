@@ -9,6 +9,11 @@ from minihop.cli import PATH, StartEngine, engine_options, inputs_argument, opti
 
 from ..common.small import are_small
 from .options import check_writable, document_options
+lazy from ..common.clusterer import Clusterer
+lazy from ..common.saved import load
+lazy from . import text_output
+lazy from .centers import points_for
+lazy from .output import write_labels
 
 
 @click.command(short_help="Give points or documents the clusters of a saved model.")
@@ -36,19 +41,12 @@ def predict(
       minihop kmeans points.csv -k 20 --save model.json
       minihop predict model.json more.csv --labels labels.tsv
     """
-    from ..common.clusterer import Clusterer
-    from ..common.saved import load
-    from .centers import points_for
-    from .output import write_labels
-
     check_writable({"--labels": labels}, [model_file, *inputs])
     model = load(model_file)
     with start_engine(are_small(inputs)) as engine:
         model.set_params(engine=engine, skip_bad=skip_bad)
         if not isinstance(model, Clusterer):
-            from .text_output import predict
-
-            predict(labels, model, inputs, reading)
+            text_output.predict(labels, model, inputs, reading)
         elif reading.keys() & {"format", "id_column"}:
             raise click.UsageError(
                 f"--format and --id-column are for documents, and {model_file} is of points"

@@ -18,6 +18,7 @@ from ..common.sampling import Sample
 from . import output
 from .options import Request
 from .view import View
+lazy from .plot import draw
 
 _POINTS_SHOWN = 4000
 _LOOK_EVERY = 1.0  # Seconds, in a stream.
@@ -155,6 +156,4 @@ class Session:
                 request.weighted_output, model.weighted_points(None if request.stream else self.points)
             )
         if request.plot:
-            from .plot import draw
-
             draw(request.plot, models, self.view)

@@ -36,6 +36,12 @@ from .options import (
     seed_option,
     tol_option,
 )
+lazy from ..common.files import replacing
+lazy from ..common.passes import as_one_job
+lazy from ..text.estimator import TextClustering
+lazy from ..text.export import FILES, export
+lazy from ..text.report import page
+lazy from . import text_output
 
 
 def _frequency(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
@@ -100,8 +106,6 @@ _vector_options = together(
 
 
 def _model(engine: minihop.Engine, **settings: Any) -> Any:
-    from ..text.estimator import TextClustering
-
     with as_usage_error():
         model = TextClustering(engine=engine, **settings)
         model.check_settings()
@@ -143,10 +147,6 @@ def cluster_text(
     labels, save, report = map(settings.pop, ["labels", "save", "report"])
     check_writable({"--labels": labels, "--save": save, "--report": report}, inputs)
     with start_engine(are_small(inputs)) as engine:
-        from ..common.files import replacing
-        from ..text.report import page
-        from . import text_output
-
         model = _model(engine, compute_labels=bool(labels), **settings)
         text_output.fit(model, documents_of(inputs, reading))
     if "-" not in (labels, save, report):
@@ -182,9 +182,6 @@ def tfidf(
     \b
       minihop tfidf 20news/ -o vectors/ --min-df 5
     """
-    from ..common.passes import as_one_job
-    from ..text.export import FILES, export
-
     target = os.path.realpath(output)
     replaceable = set(FILES if overwrite else ())
     if os.path.exists(target) and not (os.path.isdir(target) and set(os.listdir(target)) <= replaceable):

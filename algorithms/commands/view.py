@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 import numpy as np
+lazy from rich.panel import Panel
+lazy from rich.text import Text
 
 from minihop.cli import is_terminal
 
@@ -46,9 +48,6 @@ class View:
 
     def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
         """Draw the picture in what room the terminal has, after the status line, a border and the cursor."""
-        from rich.panel import Panel
-        from rich.text import Text
-
         latest = self.latest
         points = self.points
         doing = "reading the points" if points is None else "starting"

@@ -45,7 +45,7 @@ class Centers:
         check_finite(totals)
         return labels, totals
 
-    def describe(self, summary: Summary) -> "Description":
+    def describe(self, summary: Summary) -> Description:
         space, centers = self.space, self.space.embed(self.points)
         means = space.scaled(summary.means)
         placed = space.embed(summary.points) if self.by_position else means
@@ -64,7 +64,7 @@ class Description:
     ssq: float
     distance: float  # Weighted and summed. For a record that stands for many, the most that it can be.
 
-    def __add__(self, other: "Description") -> "Description":
+    def __add__(self, other: Description) -> Description:
         labels = np.tile(np.arange(len(self.clusters), dtype=np.int32), 2)
         clusters = Summary.join([self.clusters, other.clusters]).pooled(labels, self.clusters.points)
         return Description(clusters, self.ssq + other.ssq, self.distance + other.distance)

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
+lazy from sklearn.utils import Tags, TargetTags, TransformerTags
 
 _signature: Callable[[type], inspect.Signature] = cache(inspect.signature)
 
@@ -55,8 +56,6 @@ class Conventions:
             raise NotFitted(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags, TransformerTags
-
         return Tags("clusterer", TargetTags(required=False), TransformerTags())
 
     def __getstate__(self) -> dict[str, Any]:

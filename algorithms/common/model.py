@@ -4,10 +4,10 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
+lazy import pandas as pd
 
 import minihop
 
@@ -56,9 +56,7 @@ class Model(Conventions):
         distances = parts[0] if len(parts) == 1 else np.vstack(parts or [np.empty((0, len(self.sizes_)))])
         if not self._as_frame:
             return distances
-        return import_module("pandas").DataFrame(
-            distances, X.index if hasattr(X, "iloc") else None, self.get_feature_names_out()
-        )
+        return pd.DataFrame(distances, X.index if hasattr(X, "iloc") else None, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return np.array(

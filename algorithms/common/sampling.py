@@ -23,14 +23,14 @@ class Picked:
     labels: Array  # Of the nearest centre, where the job has centres.
     priority: Array
 
-    def best(self, count: int) -> "Picked":
+    def best(self, count: int) -> Picked:
         """Keep at most `count`, and none whose priority is 0."""
         floor = np.partition(self.priority, -count)[-count] if count < len(self.priority) else 0
         chosen = np.flatnonzero((self.priority >= floor) & (self.priority > 0))
         chosen = chosen[np.argsort(-self.priority[chosen], kind="stable")[:count]]
         return Picked(*(column[chosen] for column in vars(self).values()))
 
-    def __add__(self, other: "Picked") -> "Picked":
+    def __add__(self, other: Picked) -> Picked:
         return Picked(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 

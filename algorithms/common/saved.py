@@ -6,7 +6,7 @@ The rule: it holds data alone, so loading one runs no code. Every later minihop 
 import json
 import os
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,7 @@ import minihop
 
 from .conventions import Conventions
 from .files import as_json, replacing
-
-if TYPE_CHECKING:
-    from .. import FacilityLocation, KMeans, TextClustering
+lazy from .. import FacilityLocation, KMeans, TextClustering
 
 FORMAT = 1
 _LARGEST = 2 << 30  # It is read whole. The largest text model has half of this, so more is likely data.
@@ -38,7 +36,7 @@ def save(model: Conventions, path: str | os.PathLike[str], fitted: dict[str, Any
         file.write(as_json(fields | fitted).encode() + b"\n")
 
 
-def load(path: str | os.PathLike[str]) -> "KMeans | FacilityLocation | TextClustering":
+def load(path: str | os.PathLike[str]) -> KMeans | FacilityLocation | TextClustering:
     """Return the estimator that `save`, or `--save`, wrote."""
     with open(os.path.expanduser(path), "rb") as file:
         if os.fstat(file.fileno()).st_size > _LARGEST:
@@ -59,6 +57,6 @@ def load(path: str | os.PathLike[str]) -> "KMeans | FacilityLocation | TextClust
             model.restore(fields)
             model.read_with_ = dict(fields["read_with"])
             return model
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError:
         raise minihop.InputError(f"{path} is not a whole model; give a file that --save wrote") from None
     raise minihop.InputError(f"{path} has format {fields['format']}, from a later minihop; upgrade this one")

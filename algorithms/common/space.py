@@ -26,7 +26,7 @@ class Space:
     scale: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, fields: dict[str, Any]) -> "Space":
+    def of(cls, fields: dict[str, Any]) -> Space:
         """From JSON."""
         return replace(cls(**fields), shift=tuple(fields["shift"]), scale=tuple(fields["scale"]))
 
@@ -35,7 +35,7 @@ class Space:
         """Of the sphere, or 0 without one."""
         return EARTH_RADIUS if self.sphere else 0.0
 
-    def named(self, names: list[str]) -> "Space":
+    def named(self, names: list[str]) -> Space:
         words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", "".join(names[:1]))}
         is_longitude = (
             self.sphere
@@ -44,7 +44,7 @@ class Space:
         )
         return replace(self, longitude_first=bool(is_longitude))
 
-    def fitted(self, mean: Array, variance: Array) -> "Space":
+    def fitted(self, mean: Array, variance: Array) -> Space:
         if not self.standardize:
             return self
         scale = np.where(variance > 0, np.sqrt(variance), 1)

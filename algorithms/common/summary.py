@@ -28,9 +28,7 @@ class Summary:
     scatter: Array  # ... and along each axis, their weighted squared deviations from that.
 
     @classmethod
-    def of(
-        cls, points: Array, weights: Array | None, space: Space, moments: Array | None = None
-    ) -> "Summary":
+    def of(cls, points: Array, weights: Array | None, space: Space, moments: Array | None = None) -> Summary:
         points = np.asarray(points, np.float64)
         means = space.lift(points)
         means, scatter = (
@@ -40,19 +38,19 @@ class Summary:
         return cls(points, weights, np.ones(len(points), np.int64), means, scatter)
 
     @classmethod
-    def of_batch(cls, points: Array, context: minihop.Context, space: Space) -> "Summary":
+    def of_batch(cls, points: Array, context: minihop.Context, space: Space) -> Summary:
         space.check(points, context)
         return cls.of(points, context.weights, space, context.moments)
 
     @classmethod
-    def join(cls, parts: Iterable["Summary"]) -> "Summary":
+    def join(cls, parts: Iterable[Summary]) -> Summary:
         first, *others = parts
         if not others:
             return first
         columns = zip(*(vars(part).values() for part in (first, *others)), strict=True)
         points, weights, counts, means, scatter = columns
         joined = np.concatenate(points)
-        are_plain_rows = all(map(is_, points, means))  # Then one array is both their points and their means.
+        are_plain_rows = all(map(is_, points, means, strict=True))  # Then one array is points and means.
         return cls(
             joined,
             np.concatenate(weights),
@@ -64,21 +62,21 @@ class Summary:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, rows: slice | Array) -> "Summary":
+    def __getitem__(self, rows: slice | Array) -> Summary:
         return Summary(*(column[rows] for column in vars(self).values()))
 
-    def times(self, factors: Array) -> "Summary":
+    def times(self, factors: Array) -> Summary:
         """Multiply the weights by one factor, or by one for each."""
         return replace(self, weights=self.weights * factors, scatter=self.scatter * factors[:, None])
 
-    def pooled(self, labels: Array, points: Array) -> "Summary":
+    def pooled(self, labels: Array, points: Array) -> Summary:
         """Make one of all that have the same label, and say that it is at points[label]."""
         weights, means, scatter = kernels.pool(labels, len(points), self.weights, self.means, self.scatter)
         check_finite(scatter)
         counts = np.bincount(labels, self.counts, len(points)).astype(np.int64)
         return Summary(points, weights, counts, means, scatter)
 
-    def condensed(self, size: int, space: Space) -> "Summary":
+    def condensed(self, size: int, space: Space) -> Summary:
         """Pool the nearest together, until at most `size` are left. Each is at its most central row."""
         if not len(self):
             return self

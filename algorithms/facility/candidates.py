@@ -45,7 +45,7 @@ class Proposal:
     central: Array
     offsets: Array  # How far each of those is from the middle. Infinite where there is none.
 
-    def __add__(self, other: "Proposal") -> "Proposal":
+    def __add__(self, other: Proposal) -> Proposal:
         central = np.where((other.offsets < self.offsets)[:, None], other.central, self.central)
         sample = (self.sample + other.sample).best(self.count)
         return Proposal(self.count, sample, central, np.minimum(self.offsets, other.offsets))

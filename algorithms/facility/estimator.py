@@ -124,7 +124,7 @@ class FacilityLocation(Clusterer):
             show(best)
         return best
 
-    def _show(self, problem: Problem, stage: str, numbers: "count[int]", solution: Solution) -> None:
+    def _show(self, problem: Problem, stage: str, numbers: count[int], solution: Solution) -> None:
         if problem.watch:
             problem.watch(Step(stage, next(numbers), solution.facilities, solution.cost(self.facility_cost)))
 

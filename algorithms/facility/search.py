@@ -46,7 +46,7 @@ class Search:
     converged: bool = False  # Whether the last descent ended before `max_rounds`.
 
     @classmethod
-    def of(cls, clients: Clients, **settings: Any) -> "Search":
+    def of(cls, clients: Clients, **settings: Any) -> Search:
         return cls(lambda job: job.measure(clients), clients.space, clients.rng, **settings)
 
     def for_cost(self, z: float) -> Solution:

@@ -108,7 +108,7 @@ class Stage1(Pass):
 class Stage2(Pass):
     facilities: Array
 
-    def measure(self, clients: Clients) -> "Solution":
+    def measure(self, clients: Clients) -> Solution:
         near = clients.near(self.facilities)
         embedded = self.space.embed(self.facilities)
         return Solution(self.facilities, *kernels.serve(clients.embedded, clients.weights, near, embedded))
@@ -122,7 +122,7 @@ class Solution:
     sums: Array
     reaches: Array  # A candidate that is further from the facility is of no use to any of its points.
 
-    def __add__(self, other: "Solution") -> "Solution":
+    def __add__(self, other: Solution) -> Solution:
         return Solution(self.facilities, self.sums + other.sums, np.maximum(self.reaches, other.reaches))
 
     def __len__(self) -> int:

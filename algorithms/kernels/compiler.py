@@ -9,13 +9,11 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be regrouped for vector units. NaN and infinity keep their meaning.
 _OPTIONS = {
@@ -45,16 +43,16 @@ _announcer = _Announcer()
 event.register("numba:compile", _announcer)
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """For a function that only other kernels call. It is kept on disk as a part of them."""
     return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(function, inline="always", **_OPTIONS))
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """For a function that Python calls, and that leaves its arguments as they are."""
     native = compiled(function)
 
@@ -72,7 +70,7 @@ def frozen(array: Any) -> Any:
     return view
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """numba tries NUMBA_CACHE_DIR, the package's folder and the user's cache. A service may be able to write
     none of them, and gets a folder in TMPDIR. Without that either, each process compiles for itself."""
     jit: Callable[..., F] = partial(numba.njit, function, **_OPTIONS)
@@ -82,7 +80,7 @@ def compiled(function: F) -> F:
     try:
         numba.config.CACHE_DIR = _private_folder()
         return jit(cache=True)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return jit()
     finally:
         numba.config.CACHE_DIR = usual

@@ -25,7 +25,7 @@ def add_offsets(typing: Any, sums: Any, point: Any, center: Any, weight: Any) ->
             return builder.bitcast(first, lanes.as_pointer())
 
         doubles = ir.VectorType(ir.DoubleType(), LANES)
-        places = list(map(four, (sums, point, center), values))
+        places = list(map(four, (sums, point, center), values[:3], strict=True))
         before, x, c = (builder.fpext(builder.load(it, align=4), doubles) for it in places)
         offsets, weights = builder.fsub(x, c), doubles(None)
         for lane in range(LANES):

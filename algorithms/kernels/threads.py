@@ -6,16 +6,14 @@ The rule: the calls are the same on any number of threads, and so are the result
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-T = TypeVar("T")
-R = TypeVar("R")
+lazy import numba
 
 _STRETCH = 1 << 26  # Points times centres times axes: about a millisecond.
 _SHORTEST_STRETCH = 720
 
 
-def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def each[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if len(items) < 2 or (count := _threads()) < 2:
         return list(map(function, items))
     with ThreadPoolExecutor(count) as pool:
@@ -33,7 +31,5 @@ def slices(n: int, length: int) -> list[slice]:
 
 def _threads() -> int:
     """The engine's workers and Spark's say one, in the way that BLAS understands."""
-    import numba
-
     given = os.environ.get("OMP_NUM_THREADS", "")
     return int(given if given.isdecimal() else numba.config.NUMBA_NUM_THREADS)

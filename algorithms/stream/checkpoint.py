@@ -11,6 +11,7 @@ import time
 import zipfile
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
+lazy import fcntl
 
 import numpy as np
 
@@ -47,8 +48,6 @@ class Checkpoint:
         self.saved_at = 0.0
 
     def __enter__(self) -> Self:
-        import fcntl
-
         os.makedirs(self.folder, 0o700, exist_ok=True)
         self.lock = os.open(self.folder, os.O_RDONLY)
         try:

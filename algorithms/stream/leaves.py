@@ -30,7 +30,7 @@ class Rows:
     weights: Array | None
     moments: Array | None
 
-    def __getitem__(self, rows: slice) -> "Rows":
+    def __getitem__(self, rows: slice) -> Rows:
         return Rows(*(None if column is None else column[rows] for column in vars(self).values()))  # type: ignore[arg-type]
 
     def summary(self, space: Space) -> Summary:

@@ -37,7 +37,7 @@ class Tree:
         """The rows that would finish the next leaf."""
         return self.scheme.chunk - self.rows % self.scheme.chunk
 
-    def of_dimension(self, dimension: int) -> "Tree":
+    def of_dimension(self, dimension: int) -> Tree:
         if self.dimension not in (0, dimension):
             raise minihop.InputError(
                 f"the points have {dimension} dimensions and the earlier ones {self.dimension}; "
@@ -51,7 +51,7 @@ class Tree:
             )
         return replace(self, scheme=scheme, dimension=dimension)
 
-    def with_input(self, passes: Passes) -> "Tree":
+    def with_input(self, passes: Passes) -> Tree:
         counts, tree = Counter[int | None](), self
         for position, (count, dimension) in passes.run(CountRows()):
             counts[position] += count
@@ -69,7 +69,7 @@ class Tree:
             )
         return tree
 
-    def with_array(self, points: Array) -> "Tree":
+    def with_array(self, points: Array) -> Tree:
         """Do what `with_input` does, with no job, for finite points that are in this process."""
         tree = self.of_dimension(points.shape[1])
         scheme = tree.scheme
@@ -86,7 +86,7 @@ class Tree:
                 tree = reduce(Tree._with_leaf, each(leaf, range(first, first + count)), tree)
         return tree
 
-    def with_rows(self, rows: Summary) -> "Tree":
+    def with_rows(self, rows: Summary) -> Tree:
         """Add at most `room` rows."""
         tail, number = (*self.tail, rows), self.rows // self.scheme.chunk
         if len(rows) == self.room:
@@ -103,7 +103,7 @@ class Tree:
             raise minihop.InputError(NO_POINTS)
         return Summary.join(parts)
 
-    def _with_leaf(self, leaf: Summary) -> "Tree":
+    def _with_leaf(self, leaf: Summary) -> Tree:
         scheme, number = self.scheme, self.rows // self.scheme.chunk
         levels, rising = [scheme.aged(level, scheme.chunk) for level in self.levels], leaf
         for height in range(len(levels) + 1):

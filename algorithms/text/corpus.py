@@ -146,7 +146,7 @@ class Corpus:
         max_df: float,
         max_terms: int,
         skip_bad: int,
-    ) -> "Corpus":
+    ) -> Corpus:
         """A document frequency is a number of documents if it is an int, and otherwise a share of them."""
         run = engine.submit(Tokenize(_folded(stop_words)), source, skip_bad=skip_bad)
         counts = run.output()

@@ -22,7 +22,7 @@ class Tally:
     counts: Array  # Of each in all.
 
     @classmethod
-    def sum(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def sum(cls, tallies: Iterable[Tally]) -> Tally:
         parts = list(tallies)
         encoded = pa.concat_arrays([parted(part.terms) for part in parts]).dictionary_encode()
 
@@ -38,10 +38,10 @@ class Tally:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, chosen: Array) -> "Tally":
+    def __getitem__(self, chosen: Array) -> Tally:
         return Tally(joined(parted(self.terms).take(chosen)), self.documents[chosen], self.counts[chosen])
 
-    def commonest(self, most: int) -> "Tally":
+    def commonest(self, most: int) -> Tally:
         """In alphabetical order, which also settles ties."""
         order = as_numpy(pc.sort_indices(parted(self.terms)).cast(pa.int32()))
         return self[order[np.sort(np.argsort(-self.documents[order], kind="stable")[:most])]]

@@ -24,7 +24,7 @@ class Documents:
     def matrix(self) -> csr_array:
         return csr_array(self.parts, (len(self.ids), self.width))
 
-    def holding(self, matrix: Any, terms: str = "") -> "Documents":
+    def holding(self, matrix: Any, terms: str = "") -> Documents:
         matrix = matrix.tocsr()
         return replace(
             self, terms=terms, parts=(matrix.data, matrix.indices, matrix.indptr), width=matrix.shape[1]

@@ -48,7 +48,7 @@ def export(engine: minihop.Engine, corpus: Corpus, folder: str) -> None:
             tally.documents.tolist(),
             dictionary.idf.tolist(),
         )
-        file.writelines(map("{}\t{}\t{}\t{}\t{}\n".format, *columns))
+        file.writelines(map("{}\t{}\t{}\t{}\t{}\n".format, *columns, strict=False))
     with open(
         os.path.join(folder, "documents.tsv"), "w", encoding="utf-8", errors="backslashreplace", newline=""
     ) as file:

@@ -41,7 +41,7 @@ def split(texts: Sequence[str]) -> Any:
 
 
 def _in_pairs(run: re.Match[str]) -> str:
-    return f" {' '.join(map(str.__add__, run[0], run[0][1:])) or run[0]} "
+    return f" {' '.join(map(str.__add__, run[0], run[0][1:], strict=False)) or run[0]} "
 
 
 def count(texts: Sequence[str], stop_words: Iterable[str]) -> tuple[Any, csc_array]:

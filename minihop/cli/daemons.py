@@ -13,6 +13,7 @@ from minihop.cli.options import (
     workers_option,
 )
 from minihop.runtime.shape import DEFAULT_MEMORY
+lazy from minihop.runtime.serve import serve_jobtracker, serve_tasktracker
 
 _advertise_option = option(
     "--advertise", metavar="HOST:PORT", default="", help="Where others reach it, if not there."
@@ -46,8 +47,6 @@ def jobtracker(state: str, bind: str, advertise: str, heartbeat: float | None, d
     \b
       minihop jobtracker --state ~/minihop --bind 0.0.0.0:7400
     """
-    from minihop.runtime.serve import serve_jobtracker
-
     _log_with_times()
     serve_jobtracker(state, bind, advertise, heartbeat, dashboard)
 
@@ -79,8 +78,6 @@ def tasktracker(
     \b
       minihop tasktracker --connect connection.json --bind :7401
     """
-    from minihop.runtime.serve import serve_tasktracker
-
     _log_with_times()
     serve_tasktracker(connection, workers, memory or DEFAULT_MEMORY, bind, advertise, name, scratch)
 

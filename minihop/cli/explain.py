@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -15,9 +15,10 @@ from minihop.cli.loader import load_job
 from minihop.cli.options import PATH, option, reading_options
 from minihop.cli.terminal import printable
 from minihop.tasks.calls import brief
-
-if TYPE_CHECKING:
-    from minihop.testing.explainer import Step
+lazy from minihop.testing import explainer, records
+lazy from minihop.testing.explainer import Step
+lazy from minihop.watch.page import page
+lazy from minihop.watch.trace import read
 
 _MOST_SHOWN = 12  # Pairs in a step.
 _LESSONS = {
@@ -79,8 +80,6 @@ def explain(
       minihop explain wordcount.py rhyme.txt --key cat --kill map-0
       minihop explain wordcount.py rhyme.txt --compare
     """
-    from minihop.testing import explainer, records
-
     job = load_job(target, settings)
     source = source_of(inputs, reader, reading)
     given = explainer.Settings(**options)
@@ -108,7 +107,7 @@ def explain(
         raise click.ClickException(printable(error))
 
 
-def _about(key: str, steps: Iterable["Step"]) -> Iterator["Step"]:
+def _about(key: str, steps: Iterable[Step]) -> Iterator[Step]:
     def is_it(found: Any) -> bool:
         return key in (str(found), repr(found))
 
@@ -121,7 +120,7 @@ def _about(key: str, steps: Iterable["Step"]) -> Iterator["Step"]:
             yield replace(step, pairs=pairs)
 
 
-def _lines(steps: list["Step"]) -> Iterator[str]:
+def _lines(steps: list[Step]) -> Iterator[str]:
     lessons = _LESSONS.copy()
     wide = max(len(step.who) for step in steps) + 2
     indent = " " * (wide + 9)
@@ -134,7 +133,7 @@ def _lines(steps: list["Step"]) -> Iterator[str]:
         yield f"{step.who:{wide}}{verb}{text}".rstrip()
 
 
-def _text_of(step: "Step") -> str:
+def _text_of(step: Step) -> str:
     if step.pairs is None:
         return step.words
     if step.given is not None:
@@ -149,10 +148,10 @@ def _text_of(step: "Step") -> str:
     return " ".join(filter(None, parts))
 
 
-def _side_by_side(pipelined: list["Step"], blocking: list["Step"]) -> Iterator[str]:
+def _side_by_side(pipelined: list[Step], blocking: list[Step]) -> Iterator[str]:
     """A row for each turn of the work, so that what is level happens at the same point of the job."""
 
-    def turns(steps: list["Step"]) -> list[list[str]]:
+    def turns(steps: list[Step]) -> list[list[str]]:
         rows: list[list[str]] = [[]]
         for step in steps:
             if step.verb in ("map", "reduce") and step.given:
@@ -193,9 +192,6 @@ def replay(trace: str, output: str | None) -> None:
       minihop run wordcount.py books/ --snapshots 0.1 --trace run.trace
       minihop replay run.trace
     """
-    from minihop.watch.page import page
-    from minihop.watch.trace import read
-
     text = page(read(trace))
     output = output or os.path.splitext(trace)[0] + ".html"
     if os.path.isfile(output):

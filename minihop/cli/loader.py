@@ -7,6 +7,7 @@ import re
 import runpy
 import sys
 import traceback
+from annotationlib import Format, get_annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
@@ -42,10 +43,14 @@ def load_job(target: str, settings: Sequence[str]) -> Chain:
 def _configure(given: type[Job] | Job, path: str, settings: dict[str, str], used: set[str]) -> Job:
     """Make the job if it is a class, and give it those of the settings that it knows."""
     kind = given if isinstance(given, type) else type(given)
-    parameters = dict(inspect.signature(kind).parameters) if given is kind else {}
+    parameters = (
+        dict(inspect.signature(kind, annotation_format=Format.STRING).parameters) if given is kind else {}
+    )
     values = settings.copy()
     hints = {
-        name: hint for base in kind.__mro__[::-1] for name, hint in inspect.get_annotations(base).items()
+        name: hint
+        for base in kind.__mro__[::-1]
+        for name, hint in get_annotations(base, format=Format.STRING).items()
     }
     hints |= {name: it.annotation for name, it in parameters.items() if it.annotation is not it.empty}
     arguments = {
@@ -92,15 +97,15 @@ def _split(setting: str) -> tuple[str, str]:
     return name, text
 
 
-def _parse(text: str, default: Any, hint: Any) -> Any:
+def _parse(text: str, default: Any, hint: str | None) -> Any:
     """Read a value as a Python literal, unless it replaces a str or is annotated as one. What is no
     literal is a str."""
-    words = set(re.findall(r"\w+", inspect.formatannotation(hint)))  # Alike for `str` and "str".
+    words = set(re.findall(r"\w+", hint or ""))
     if isinstance(default, str) or words - _QUALIFIERS == {"str"}:
         return text
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         if isinstance(default, int | float):
             raise click.BadParameter(
                 f"{text} is not a {type(default).__name__}", param_hint="--set"

@@ -1,6 +1,7 @@
 """Finds a command, runs it, and turns what went wrong into a message and an exit status."""
 
 from typing import Any
+lazy from importlib.metadata import entry_points
 
 import click
 
@@ -45,8 +46,6 @@ class _Commands(click.Group):
 
 
 def _plug_ins() -> Any:
-    from importlib.metadata import entry_points
-
     return entry_points(group="minihop.commands")
 
 

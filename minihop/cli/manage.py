@@ -143,7 +143,7 @@ def _print_table(header: list[str], rows: Sequence[list[str]]) -> None:
     table = [[printable(cell) for cell in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 COMMANDS = [status, jobs, logs, cancel, attach]

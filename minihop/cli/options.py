@@ -18,7 +18,7 @@ Command = Callable[..., None]
 
 
 class StartEngine(Protocol):
-    def __call__(self, small: bool = False) -> "minihop.Engine":
+    def __call__(self, small: bool = False) -> minihop.Engine:
         """For `small` work the engine is inline, unless the user's options ask for more."""
 
 

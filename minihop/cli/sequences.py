@@ -16,6 +16,9 @@ from minihop.client.site import batches_here
 from minihop.hadoop.compression import CODECS
 from minihop.hadoop.writer import COMPRESSIONS, SequenceFormat, Writer
 from minihop.inputs.base import Batch
+lazy from minihop.data.tsv import encode_lines
+lazy from minihop.hadoop.reader import Reader
+lazy from minihop.inputs.files.find import find
 
 
 @click.command(short_help="Pack documents into a SequenceFile.")
@@ -98,10 +101,6 @@ def cat(inputs: Sequence[str], header: bool) -> None:
       minihop cat books.seq
       minihop cat books.seq --header
     """
-    from minihop.data.tsv import encode_lines
-    from minihop.hadoop.reader import Reader
-    from minihop.inputs.files.find import find
-
     if not header:
         for _, batch in batches_here(minihop.sequence_files(*inputs)):
             _print(encode_lines(*_columns(batch)))

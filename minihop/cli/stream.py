@@ -82,5 +82,5 @@ def _show(windows: Iterable[Window], by_rows: bool, output: str | None) -> None:
 def _when(seconds: float) -> str:
     try:
         return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
-    except (OverflowError, ValueError, OSError):
+    except OverflowError, ValueError, OSError:
         return f"{seconds:g}"

@@ -5,7 +5,6 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import CompletionItem
@@ -16,9 +15,11 @@ from minihop.cli.terminal import printable
 from minihop.cli.watch import follow
 from minihop.client.options import parse_snapshots
 from minihop.errors import InputError, JobError, JobFailed
-
-if TYPE_CHECKING:
-    from minihop.streaming.settings import Settings
+lazy from minihop.streaming.job import MapOnlyStreaming, Streaming
+lazy from minihop.streaming.script import words_of
+lazy from minihop.streaming.settings import FLAGS, Settings
+lazy from minihop.streaming.shipped import collect
+lazy from minihop.streaming.source import RawLines
 
 _FAILED, _BAD_INPUT, _BAD_SETTINGS, _OUTPUT_EXISTS, _OTHER, _INTERRUPTED = range(1, 7)
 _SUFFIXES = {None: "", "zlib": ".deflate", "gzip": ".gz", "bzip2": ".bz2"}
@@ -28,8 +29,6 @@ class _WithHadoopsFlags(click.Command):
     """Click does not parse them: they repeat, and some take any number of values."""
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        from minihop.streaming.settings import FLAGS
-
         flags = [CompletionItem(f"-{flag}") for flag in FLAGS if f"-{flag}".startswith(incomplete)]
         return flags + super().shell_complete(ctx, incomplete)
 
@@ -75,11 +74,6 @@ def streaming(
         click.echo(click.get_current_context().get_help())
         return
 
-    from minihop.streaming.job import MapOnlyStreaming, Streaming
-    from minihop.streaming.settings import Settings
-    from minihop.streaming.shipped import collect
-    from minihop.streaming.source import RawLines
-
     with _exiting({ValueError: _BAD_SETTINGS, OSError: _BAD_SETTINGS}):
         settings = Settings(arguments)
         snapshots = snapshots or settings.snapshots
@@ -112,10 +106,8 @@ def streaming(
         follow("streaming", run, settings.output, snapshot_dir)
 
 
-def _forgotten(settings: "Settings") -> Iterator[str]:
+def _forgotten(settings: Settings) -> Iterator[str]:
     """Scripts beside the user that the commands name, and that no option ships."""
-    from minihop.streaming.script import words_of
-
     shipped = {re.split("[/#]", it.rstrip("/"))[-1] for it in settings.files}
     named = []
     for program, *arguments in map(

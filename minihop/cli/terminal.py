@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+lazy from rich.console import Console
+lazy from rich.live import Live
 
 _SKIPPED_SHOWN = 20
 
@@ -25,8 +27,6 @@ def live(draw: Callable[[], Any], keep: bool = False) -> Iterator[None]:
     if not is_terminal():
         yield
         return
-    from rich.live import Live
-
     with Live(console=_console(), get_renderable=draw, transient=not keep, refresh_per_second=10):
         yield
 
@@ -34,8 +34,6 @@ def live(draw: Callable[[], Any], keep: bool = False) -> Iterator[None]:
 @functools.cache
 def _console() -> Any:
     """Not on `sys.stderr`, which is a task's log while an inline engine runs that task."""
-    from rich.console import Console
-
     return Console(file=sys.__stderr__, markup=False, emoji=False, highlight=False)
 
 

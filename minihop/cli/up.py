@@ -15,6 +15,7 @@ import click
 from minihop.cli.options import connect_option, memory_option, option, workers_option
 from minihop.cli.terminal import counted
 from minihop.errors import MinihopError
+lazy from minihop.launch import updown
 
 
 def _split(ctx: click.Context, param: click.Parameter, command: str | None) -> list[str] | None:
@@ -68,8 +69,6 @@ def up(
     \b
       minihop up node1 node2 ann@node3
     """
-    from minihop.launch import updown
-
     given = {"workers": workers, "memory": memory, "scratch": scratch, "bind": port and f":{port}"}
     options = {name: str(value) for name, value in given.items() if value}
     with _turn(connection) as path:
@@ -98,8 +97,6 @@ def down(hosts: tuple[str, ...], connection: str, ssh: list[str] | None) -> None
       minihop down
       minihop down node2
     """
-    from minihop.launch import updown
-
     with _turn(connection) as path:
         if not os.path.exists(path):
             raise MinihopError(f"{connection} does not exist; name the file that `up` wrote with --connect")

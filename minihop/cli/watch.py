@@ -8,6 +8,10 @@ from functools import partial
 from typing import Any
 
 import click
+lazy from rich.console import Group
+lazy from rich.progress_bar import ProgressBar
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from minihop.cli.terminal import is_terminal, labelled, live, printable, report_skipped
 from minihop.client.heads import head
@@ -70,11 +74,6 @@ class Watch:
             click.echo(f"{self.title}: {line or 'no pairs yet'}", err=True)
 
     def draw(self) -> Any:
-        from rich.console import Group
-        from rich.progress_bar import ProgressBar
-        from rich.table import Table
-        from rich.text import Text
-
         progress = self.run.progress
         phase = f"{progress:4.0%} mapped" if progress < 1 else "reducing"
         status = Table.grid(padding=(0, 1))

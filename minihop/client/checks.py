@@ -3,13 +3,14 @@
 import ast
 import difflib
 import inspect
+from annotationlib import Format
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from types import CodeType
 from typing import Any
 
 from minihop.errors import JobError
 from minihop.job import Chain, Job, emits_in_teardown, hook
+from minihop.shipping.modules import names_in
 
 _ARGUMENTS = {
     "mapper": ("key", "value"),
@@ -55,7 +56,9 @@ def check_job(job: Job) -> None:
         if method in ("combiner", "partitioner", "sort_key", "value_sort_key") and not hook(job, "reducer"):
             raise JobError(f"{name} has a {method} but no reducer, so it would never be used")
         try:
-            inspect.signature(function, follow_wrapped=False).bind(*arguments)
+            inspect.signature(function, follow_wrapped=False, annotation_format=Format.STRING).bind(
+                *arguments
+            )
         except TypeError:
             raise JobError(f"{name}.{method} should take ({', '.join(('self', *arguments))})") from None
         except ValueError:
@@ -69,19 +72,12 @@ def _check_spelling(kind: type) -> None:
     """A misspelt reducer would quietly make a map-only job. A helper is told apart by being used."""
     members = {name: member for base in kind.__mro__[::-1] for name, member in vars(base).items()}
     methods = {name: member for name, member in members.items() if inspect.isfunction(member)}
-    used = {name for method in methods.values() for name in _names_in(inspect.unwrap(method).__code__)}
+    used = {name for method in methods.values() for name in names_in(inspect.unwrap(method).__code__)}
     missing = [name for name in _ARGUMENTS if members.get(name) is getattr(Job, name, None)]
     for name in methods.keys() - _ARGUMENTS.keys() - used:
         meant = difflib.get_close_matches(_ELSEWHERE.get(name, name.lower()), _ARGUMENTS, 1, 0.8)
         if meant and meant[0] in missing and not name.startswith("_"):
             raise JobError(f"{kind.__name__} defines {name}, which nothing calls; did you mean {meant[0]}?")
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
 
 
 @lru_cache(64)
@@ -91,7 +87,7 @@ def _check_returns(kind: type) -> None:
         try:
             source = inspect.getsource(getattr(kind, name))
             tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
-        except (OSError, SyntaxError, TypeError):
+        except OSError, SyntaxError, TypeError:
             continue  # It was typed at a prompt, say.
         method = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), tree)
         nodes = list(_own_nodes(method))
@@ -152,4 +148,4 @@ def _knows_its_piece(kind: type) -> bool:
     methods = (
         member for base in kind.__mro__ for member in vars(base).values() if inspect.isfunction(member)
     )
-    return any({"rng", "position"} & set(_names_in(inspect.unwrap(method).__code__)) for method in methods)
+    return any({"rng", "position"} & set(names_in(inspect.unwrap(method).__code__)) for method in methods)

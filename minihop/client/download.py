@@ -13,7 +13,7 @@ _SNAPSHOT_IN_MEMORY = 1 << 20
 
 _tickets = itertools.count()
 
-_Steps = Generator[tuple[str, Fetch], Blocks, None]
+_Steps = Generator[tuple[str, Fetch], Blocks]
 
 
 class Download:

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 
 from minihop.client.checks import check_job
 from minihop.client.kept import KeptOutput
@@ -40,16 +40,13 @@ from minihop.protocol.messages import Submit
 from minihop.protocol.work import JobSpec
 from minihop.shipping.parcel import Packer
 from minihop.shipping.shared import Shared, forget_shared
-
-if TYPE_CHECKING:
-    from minihop.client.continuous.query import Window
-    from minihop.client.portions import Portion
-    from minihop.hadoop.writer import SequenceFormat
-    from minihop.inputs.streams.base import Stream
-    from minihop.watch.dashboard import Dashboard
-    from minihop.watch.trace import Trace
-
-T = TypeVar("T")
+lazy from minihop.client.continuous.query import Window, start
+lazy from minihop.client.continuous.windows import Windows
+lazy from minihop.client.portions import Portion, portions
+lazy from minihop.hadoop.writer import SequenceFormat
+lazy from minihop.inputs.streams.base import Stream
+lazy from minihop.watch.dashboard import Dashboard
+lazy from minihop.watch.trace import Trace
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -78,7 +75,7 @@ class Engine:
         seed: int = 0,
         output: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
-        output_format: "str | SequenceFormat" = "text",
+        output_format: str | SequenceFormat = "text",
         pipeline: bool = True,
         skip_bad: int = 0,
         max_attempts: int = 4,
@@ -167,7 +164,7 @@ class Engine:
     def stream(
         self,
         job: Job | Chain,
-        source: "Stream | Iterable[Any]",
+        source: Stream | Iterable[Any],
         window: str,
         *,
         slide: str | int | None = None,
@@ -178,7 +175,7 @@ class Engine:
         output: str | os.PathLike[str] | None = None,
         skip_bad: int = 0,
         **options: Any,
-    ) -> Iterator["Window"]:
+    ) -> Iterator[Window]:
         """Run a job without end, and yield its result for each window. The stream is read as you iterate.
 
         source      what `minihop.follow` returns, another Stream, or any iterable
@@ -191,9 +188,6 @@ class Engine:
 
         `options` are those of `submit` that concern tasks, such as `reducers`.
         """
-        from minihop.client.continuous.query import start
-        from minihop.client.continuous.windows import Windows
-
         if unknown := options.keys() - {"reducers", "pipeline", "max_attempts", "timeout", "speculate"}:
             raise TypeError(f"a continuous query has no option {min(unknown)}")
 
@@ -205,14 +199,12 @@ class Engine:
             Chain([job]), source, windows, site, packer, submit, checkpoint, output, skip_bad, keep_late
         )
 
-    def portions(self, source: Any, position: Any = None) -> Iterator["Portion"]:
+    def portions(self, source: Any, position: Any = None) -> Iterator[Portion]:
         """Yield an input as smaller ones, in order, each about enough to keep the workers busy.
 
         Each has the `position` from which a later call goes on. The input may be points without an end:
         `minihop.points(minihop.follow(...))`.
         """
-        from minihop.client.portions import portions
-
         self._check_open()
         return portions(as_source(source), position, self._site(Files(self._scratch)))
 
@@ -238,7 +230,7 @@ class Engine:
         cached.finalizer = weakref.finalize(cached, _forget, self._link, cached.name, files)
         return cached
 
-    def share(self, value: T) -> Shared[T]:
+    def share[T](self, value: T) -> Shared[T]:
         """Send a large, read-only table to the workers once. It is freed when the handle is dropped."""
         self._check_open()
         files, packer = Files(self._scratch), Packer(self._link.same_process)
@@ -246,17 +238,13 @@ class Engine:
         weakref.finalize(shared, _forget, self._link, shared.name, files)
         return shared
 
-    def dashboard(self, port: int = 0) -> "Dashboard":
+    def dashboard(self, port: int = 0) -> Dashboard:
         """Serve a live page of the jobs that are submitted from now on. Open its `url`."""
-        from minihop.watch.dashboard import Dashboard
-
         self._link.client.watchers.append((dashboard := Dashboard(port)).watcher)
         return dashboard
 
-    def trace(self, path: str | os.PathLike[str]) -> "Trace":
+    def trace(self, path: str | os.PathLike[str]) -> Trace:
         """Record the jobs that are submitted from now on, for `minihop replay`."""
-        from minihop.watch.trace import Trace
-
         self._link.client.watchers.append((trace := Trace(path)).watcher)
         return trace
 
@@ -301,7 +289,7 @@ class Engine:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (ImportError, KeyError, OSError):  # A container may run under a number that has no name.
+    except ImportError, KeyError, OSError:  # A container may run under a number that has no name.
         return "unknown"
 
 

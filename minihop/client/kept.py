@@ -18,7 +18,7 @@ from minihop.protocol.messages import Part
 class Held(Source):
     """An input that the engine holds, until it is released or dropped."""
 
-    finalizer: "weakref.finalize[Any, Any]"
+    finalizer: weakref.finalize[Any, Any]
 
     def release(self) -> None:
         self.finalizer()

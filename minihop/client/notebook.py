@@ -4,6 +4,8 @@ import html
 import sys
 from typing import Any
 
+lazy from IPython.display import HTML, display
+
 from minihop.client.submission import Submission
 
 _shown: dict[int, Any] = {}  # The present cell's display. An algorithm's many jobs share one.
@@ -20,8 +22,6 @@ def as_html(submission: Submission) -> str:
 
 
 def show(submission: Submission) -> None:
-    from IPython.display import HTML, display
-
     cell = sys.modules["IPython"].get_ipython().execution_count
     if cell in _shown:
         _shown[cell].update(HTML(as_html(submission)))

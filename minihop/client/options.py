@@ -13,6 +13,7 @@ from minihop.inputs.files.file import File
 from minihop.job import Chain
 from minihop.protocol.limits import LARGEST_MESSAGE, MOST_PARTITIONS
 from minihop.protocol.messages import Submit
+lazy from minihop.hadoop.writer import SequenceFormat
 
 
 def check_estimate(
@@ -49,8 +50,6 @@ def suffix_of(output_format: Any) -> str | None:
 def check_format(given: Any, may_be_sequence: bool) -> dict[str, str | None] | None:
     if given == "text" or (may_be_sequence and suffix_of(given) is not None):
         return None
-    from minihop.hadoop.writer import SequenceFormat
-
     if not isinstance(form := SequenceFormat() if given == "sequence" else given, SequenceFormat):
         raise ValueError(
             f'output_format is "text", "bytes", "sequence" or a minihop.SequenceFormat, not {given!r}'

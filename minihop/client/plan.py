@@ -15,6 +15,7 @@ from minihop.inputs.items import items
 from minihop.protocol.limits import MOST_SPLITS
 from minihop.protocol.work import Split
 from minihop.shipping.parcel import Packer
+lazy from minihop.inputs.points import points
 
 
 @dataclass(eq=False)
@@ -45,8 +46,6 @@ def as_source(source: Any) -> Source:
             f"say how to read {source!r}: wrap it in minihop.text, minihop.rows or minihop.points"
         )
     if getattr(source, "ndim", None) == 2:
-        from minihop.inputs.points import points
-
         return points(source)
     if isinstance(source, Iterable) and not isinstance(source, Mapping):
         return items(source)

@@ -61,7 +61,7 @@ class Result:
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return chain.from_iterable(zip(keys, values, strict=True) for keys, values in self.columns())
 
-    def with_blocks(self, blocks: Iterable[bytes]) -> "Result":
+    def with_blocks(self, blocks: Iterable[bytes]) -> Result:
         other = copy.copy(self)
         other._blocks = Spool(1 << 20)
         for block in blocks:

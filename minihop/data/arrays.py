@@ -8,6 +8,8 @@ from ast import literal_eval
 from functools import lru_cache
 from typing import Any
 
+lazy import numpy as np
+
 from minihop.errors import Unsupported
 
 _LENGTH = 4  # Bytes.
@@ -31,8 +33,6 @@ def unpack_array(data: bytes) -> Any:
 
 @lru_cache(256)
 def _header(dtype: Any, shape: tuple[int, ...]) -> bytes:
-    import numpy as np
-
     if not is_raw(dtype):
         raise Unsupported(f"an array of dtype {dtype}; convert it with .tolist()")
     npy: Any = np.lib.format
@@ -42,8 +42,6 @@ def _header(dtype: Any, shape: tuple[int, ...]) -> bytes:
 
 @lru_cache(256)
 def _read_header(header: bytes) -> tuple[Any, Any, Any]:
-    import numpy as np
-
     npy: Any = np.lib.format
     description, shape = literal_eval(header.decode())
     return np.ndarray, shape, npy.descr_to_dtype(description)

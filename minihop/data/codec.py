@@ -167,7 +167,7 @@ def _import_dataclass(name: str) -> type:
     module, _, path = name.partition(":")
     try:
         kind: Any = reduce(getattr, path.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         kind = None
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise JobError(f"cannot find the dataclass {path} of a value; define it outside the job's methods")

@@ -7,6 +7,8 @@ import copy
 import sys
 from typing import Any
 
+from minihop.errors import JobError
+
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _all_atoms = ATOMS.issuperset
 _DEEPEST = 200  # The codec refuses what is deeper, by name.
@@ -16,7 +18,7 @@ def private_copy(value: Any, depth: int = 0) -> Any:
     kind = type(value)
     if kind in ATOMS or depth > _DEEPEST:
         return value
-    if kind is tuple or kind is list or kind is set:
+    if kind is tuple or kind is list or kind is set or kind is frozenset:
         return kind(
             value if _all_atoms(map(type, value)) else [private_copy(item, depth + 1) for item in value]
         )
@@ -24,6 +26,8 @@ def private_copy(value: Any, depth: int = 0) -> Any:
         if _all_atoms(map(type, value.values())):
             return value.copy()
         return {key: private_copy(item, depth + 1) for key, item in value.items()}
+    if kind is frozendict:  # The codec cannot refuse it, since msgpack takes it for a dict without asking.
+        raise JobError("a frozendict was yielded, and cannot be a value; convert it with dict()")
     if "numpy" in sys.modules and kind is sys.modules["numpy"].ndarray:
         return value.copy()
     if fields := getattr(kind, "__dataclass_fields__", None):

@@ -10,13 +10,11 @@ import zlib
 from collections.abc import Callable, Sequence
 from itertools import chain
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import msgpack
 
 from minihop.errors import Unsupported
-
-T = TypeVar("T")
 
 ALREADY_CANONICAL = {type(None), int, str, bytes}
 _WIDEST = 16  # Of the tuples that are worth taking apart.
@@ -67,7 +65,7 @@ def partitions_of(keys: Sequence[Any], partitions: int) -> list[int]:
         raise Unsupported("a key that is nested too deeply") from None
 
 
-def with_any_str(pack: Callable[[str | None], T]) -> T:
+def with_any_str[T](pack: Callable[[str | None], T]) -> T:
     """Pack strs that may hold lone surrogates, as file names can. Allowing for them halves the speed."""
     try:
         return pack(None)

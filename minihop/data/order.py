@@ -12,6 +12,8 @@ from operator import eq
 from types import NoneType
 from typing import Any
 
+lazy import numpy as np
+
 from minihop.data.keys import ALREADY_CANONICAL, columns_of, is_numpy_scalar, leaves_of
 
 _KINDS: tuple[type, ...] = NoneType, Number, str, bytes
@@ -45,7 +47,7 @@ class _ByLess:
 
     item: Any
 
-    def __lt__(self, other: "_ByLess") -> Any:
+    def __lt__(self, other: _ByLess) -> Any:
         return self.item < other.item
 
     def __eq__(self, other: Any) -> bool:
@@ -55,7 +57,8 @@ class _ByLess:
 def ordered(items: Sequence[Any], by: Sequence[Any]) -> list[Any]:
     """Sort `items` by the matching entries of `by`, which need not be keys."""
     kinds, leaves = leaves_of(by)
-    is_plain = kinds <= _PLAIN and (float not in kinds or all(map(eq, leaves, leaves)))  # NaN spoils a sort.
+    # NaN spoils a sort.
+    is_plain = kinds <= _PLAIN and (float not in kinds or all(map(eq, leaves, leaves, strict=True)))
     return list(map(items.__getitem__, sorting(by) if is_plain else _sorting_by_rank(by)))
 
 
@@ -65,7 +68,7 @@ def sorting(entries: Sequence[Any]) -> list[int]:
         if len(entries) > _FEW and (columns := columns_of(entries)):
             return _sorting_by_columns(columns)
         return sorted(range(len(entries)), key=entries.__getitem__)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return _sorting_by_rank(entries)
 
 
@@ -76,8 +79,6 @@ def _sorting_by_rank(entries: Sequence[Any]) -> list[int]:
 def _sorting_by_columns(columns: list[list[Any]]) -> list[int]:
     """To compare two tuples is to fetch four objects from memory. So number each column's distinct entries
     in order, and sort the numbers."""
-    import numpy as np
-
     numbers = []
     for column in reversed(columns):
         number_of = dict(zip(sorted(set(column)), count()))

@@ -28,7 +28,7 @@ class Output:
     suffix: str = ""  # Of the part files' names.
 
     @staticmethod
-    def at(path: str, overwrite: bool, suffix: str = "") -> "Output":
+    def at(path: str, overwrite: bool, suffix: str = "") -> Output:
         kind = UrlOutput if urls.is_url(path) else Output
         target = path.rstrip("/") if kind is UrlOutput else os.path.realpath(os.path.expanduser(path))
         name = os.path.basename(target)

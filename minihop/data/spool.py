@@ -21,7 +21,7 @@ class Extent:
     size: int
 
     @classmethod
-    def append(cls, path: str, block: bytes) -> "Extent":
+    def append(cls, path: str, block: bytes) -> Extent:
         with open(path, "ab") as file:
             offset = file.tell()
             file.write(block)

@@ -9,6 +9,10 @@ from contextlib import suppress
 from operator import countOf
 from typing import Any
 
+lazy import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+
 _BETWEEN = "\0"
 
 
@@ -27,9 +31,6 @@ def split(text: bytes) -> list[str]:
 
 
 def as_array(text: bytes) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     # pa.array would import pandas.
     ends = pa.py_buffer(array("q", [0, len(text)]))
     whole = pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(text))
@@ -38,17 +39,11 @@ def as_array(text: bytes) -> Any:
 
 def numbered(arrays: Iterable[Any]) -> tuple[Any, Any]:
     """Return the different strs, in the order in which they came, and each str's place among those."""
-    import numpy as np
-    import pyarrow as pa
-
     encoded = pa.concat_arrays(list(arrays)).dictionary_encode()
     return encoded.dictionary, np.from_dlpack(encoded.indices)
 
 
 def in_order(strs: Any) -> tuple[Any, Any]:
     """Sort as Python would, since UTF-8 keeps the order of code points. Also return where each was."""
-    import numpy as np
-    import pyarrow.compute as pc
-
     order = pc.sort_indices(strs)
     return strs.take(order), np.from_dlpack(order)

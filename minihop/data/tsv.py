@@ -15,7 +15,7 @@ from minihop.errors import JobError
 
 
 def encode_lines(keys: Sequence[Any], values: Sequence[Any]) -> bytes:
-    lines = map("{}\t{}\n".format, format_column(keys, "\t\n\r"), format_column(values, "\n\r"))
+    lines = map("{}\t{}\n".format, format_column(keys, "\t\n\r"), format_column(values, "\n\r"), strict=True)
     return "".join(lines).encode(errors="backslashreplace")
 
 

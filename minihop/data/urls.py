@@ -7,11 +7,12 @@ refused, and no message shows a query, which may be a signature.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
+lazy from concurrent.futures import ThreadPoolExecutor
+
+lazy import fsspec
 
 from minihop.errors import InputError, MinihopError
-
-T = TypeVar("T")
 
 BLOCK = 8 << 20  # Of an upload. s3fs would hold 50 MB.
 _REQUESTS_AT_ONCE = 16
@@ -30,8 +31,6 @@ def shown(text: str) -> str:
 
 def locate(url: str) -> tuple[Any, str]:
     """Return the file system of a URL, and the path within it."""
-    import fsspec
-
     if _LOGIN.search(url):
         raise InputError(
             f"{shown(_LOGIN.sub('***@', url))} holds credentials, which would be stored with the job; "
@@ -54,7 +53,7 @@ def opened(url: str) -> Iterator[tuple[Any, str]]:
     found = locate(url)
     try:
         yield found
-    except (MinihopError, FileExistsError):
+    except MinihopError, FileExistsError:
         raise
     except PermissionError as error:
         raise PermissionError(shown(f"{url}: {error} (check the URL, and this host's credentials)")) from None
@@ -64,10 +63,8 @@ def opened(url: str) -> Iterator[tuple[Any, str]]:
         raise OSError(shown(f"{url}: {type(error).__name__}: {error}")) from None
 
 
-def each(store: Any, request: Callable[[str], T], names: Iterable[str]) -> list[T]:
+def each[T](store: Any, request: Callable[[str], T], names: Iterable[str]) -> list[T]:
     """Make a request for each name: many at once, unless the store is a single connection, as FTP is."""
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE if store.async_impl else 1) as pool:
         return list(pool.map(request, names))
 

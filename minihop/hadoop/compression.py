@@ -6,8 +6,10 @@ The rule: damaged data raises ValueError, and nothing is unpacked to more than i
 import zlib
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import Any
+lazy import bz2
+
+lazy import pyarrow as pa
 
 PACKAGE = "org.apache.hadoop.io.compress."
 CODECS = {"zlib": "DefaultCodec", "gzip": "GzipCodec", "bzip2": "BZip2Codec"}  # Those that are written too.
@@ -17,7 +19,7 @@ Unpack = Callable[[bytes, int], bytes]
 
 def compress(codec: str, data: bytes) -> bytes:
     if codec == "bzip2":
-        return import_module("bz2").compress(data)  # type: ignore[no-any-return]
+        return bz2.compress(data)
     return zlib.compress(data, 3, wbits=31 if codec == "gzip" else 15)
 
 
@@ -36,8 +38,6 @@ def _streamed(start: Callable[[], Any], data: bytes, most: int) -> bytes:
 
 
 def _zstandard(data: bytes, most: int) -> bytes:
-    import pyarrow as pa
-
     whole = bytearray()
     try:
         with pa.CompressedInputStream(pa.BufferReader(data), "zstd") as stream:
@@ -51,8 +51,6 @@ def _zstandard(data: bytes, most: int) -> bytes:
 
 def _framed(name: str, size_of: Callable[[bytes], int], data: bytes, most: int) -> bytes:
     """Hadoop's own framing: a frame is its unpacked length, and then chunks, each after its length."""
-    import pyarrow as pa
-
     whole, place, wanted = bytearray(), 0, 0
     while place < len(data) or len(whole) != wanted:
         length, place = int.from_bytes(data[place : place + 4]), place + 4
@@ -104,7 +102,7 @@ UNPACKERS: dict[str, Unpack] = {
     "DefaultCodec": inflate,
     "DeflateCodec": inflate,
     "GzipCodec": inflate,
-    "BZip2Codec": partial(_streamed, lambda: import_module("bz2").BZ2Decompressor()),
+    "BZip2Codec": partial(_streamed, lambda: bz2.BZ2Decompressor()),
     "SnappyCodec": partial(_framed, "snappy", _snappy_size),
     "Lz4Codec": partial(_framed, "lz4_raw", _lz4_size),
     "ZStandardCodec": _zstandard,

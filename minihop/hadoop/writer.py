@@ -48,7 +48,7 @@ class Writer:
         if not keys:
             return b""
         header = self._header(keys[0], values[0])
-        records = list(zip(*map(_encoded, self.classes, (keys, values)), strict=True))
+        records = list(zip(*map(_encoded, self.classes, (keys, values), strict=True), strict=True))
         in_blocks = self.format.compression == "block"
         runs = _runs(records, _BLOCK if in_blocks else _SYNC_EVERY)
         return header + b"".join(

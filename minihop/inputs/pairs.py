@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+lazy import pyarrow as pa
+
 from minihop.data.codec import Codec
 from minihop.inputs.base import Batch, Piece
 from minihop.inputs.items import Objects
@@ -32,8 +34,6 @@ class Pairs(Objects):
 
 class _Lines(Objects):
     def data(self) -> Any:
-        import pyarrow as pa
-
         return pa.array(self.values, pa.string())
 
 

@@ -21,6 +21,10 @@ from minihop.inputs.streams.base import Stream
 from minihop.inputs.streams.endless import Endless
 from minihop.inputs.tables.base import Hints, TableSource
 from minihop.inputs.tables.columns import Column, Columns, Wanted
+lazy from minihop.inputs.tables import arrays, delimited, dialect, parquet, weighted
+lazy from minihop.inputs.tables.arrays import Matrix, Stored
+lazy from minihop.inputs.tables.handover import Given
+lazy from minihop.inputs.tables.joined import joined
 
 _ROW_ID = re.compile(
     r"(.*[ _.-])?id|id[ _.-].*|(?-i:.*[a-z]I[dD])|index|idx|row([ _]?(id|no|num|number))?|n[or]\.?|#"
@@ -37,8 +41,6 @@ class PointSource(Source):
     names: list[str] | None = None  # Of the coordinates, where the input has them. `splits` fills it in.
 
     def joined(self, split: list[Piece]) -> list[Piece]:
-        from minihop.inputs.tables.joined import joined
-
         return joined(split)
 
 
@@ -193,8 +195,6 @@ class _Files(TableSource, PointSource):
 
     def cut_text(self, head: TextFile, text: TextFile, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
         """The `head` shows the layout. It is the text itself, or the start of its stream."""
-        from minihop.inputs.tables import arrays, delimited, dialect, weighted
-
         if dimension := weighted.dimension_of(head):
             if chooser.weighted:
                 raise InputError(f"{text.file.name} has its weights, after each m; name no column for them")
@@ -208,16 +208,12 @@ class _Files(TableSource, PointSource):
             yield from delimited.pieces(found, types, self.hints, finish, min(piece_size, _LONGEST_TEXT))
 
     def _parquet(self, file: File, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
-        from minihop.inputs.tables import arrays, parquet
-
         columns = parquet.columns(file)
         positions, _ = chooser.choose(columns, typed=True)
         finish = partial(arrays.from_table, columns.keys(positions), chooser.weighted)
         return parquet.pieces(file, [columns.names[position] for position in positions], finish, piece_size)
 
     def _npy(self, file: File, chooser: _Chooser, piece_size: int) -> Iterator[Piece]:
-        from minihop.inputs.tables.arrays import Matrix, Stored
-
         matrix = Matrix.of_npy(file)
         positions, labels = chooser.choose(Columns.unnamed(file.name, matrix.shape[1]), typed=True)
         weights = (matrix, positions.pop()) if chooser.weighted else None
@@ -230,8 +226,6 @@ class _Followed(Endless, PointSource):
         self.files, self.reading = files, files.reading
 
     def body_of(self, head: TextFile) -> int:
-        from minihop.inputs.tables import dialect, weighted
-
         found = None if weighted.dimension_of(head) else dialect.sniff(head, self.files.hints, numeric=True)
         return found.start if found else 0
 
@@ -252,9 +246,6 @@ class _InMemory(PointSource):
     split_size: int | None
 
     def splits(self, site: Site) -> list[list[Piece]]:
-        from minihop.inputs.tables.arrays import Stored
-        from minihop.inputs.tables.handover import Given
-
         given, weights = Given(self.data, _THE_ARRAY), None
         chooser = _Chooser(self.wanted, self.weights if _is_column(self.weights) else None, {})
         positions, labels = chooser.choose(given.columns, typed=True)

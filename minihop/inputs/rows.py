@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+lazy import pyarrow as pa
+
 from minihop.errors import InputError
 from minihop.inputs.base import Piece, Source
 from minihop.inputs.files.file import File
@@ -16,6 +18,7 @@ from minihop.inputs.files.source import Paths
 from minihop.inputs.tables import jsonlines
 from minihop.inputs.tables.base import Hints, Places, TableBatch, TableSource
 from minihop.inputs.tables.columns import Columns, Wanted
+lazy from minihop.inputs.tables import delimited, dialect, parquet
 
 _FORMATS = ("csv", "tsv", "jsonl", "parquet")
 
@@ -73,8 +76,6 @@ class Rows(TableSource):
             raise InputError(f"{file.name} carries its own types; types= is for CSV")
         if format == "jsonl":
             return jsonlines.pieces(TextFile.of(file, self.hints.encoding), self.wanted, piece_size)
-        from minihop.inputs.tables import parquet
-
         columns = parquet.columns(file)
         positions = columns.find(self.wanted)
         names = [columns.names[position] for position in positions]
@@ -82,8 +83,6 @@ class Rows(TableSource):
 
     def columns_of(self, file: File) -> Columns | None:
         """None is for a file with no rows."""
-        from minihop.inputs.tables import dialect, parquet
-
         if (format := self.format_of(file)) == "parquet":
             return parquet.columns(file)
         text = TextFile.of(file, self.hints.encoding)
@@ -92,8 +91,6 @@ class Rows(TableSource):
         return found.columns if (found := dialect.sniff(text, self.hints, numeric=False)) else None
 
     def _delimited(self, file: File, piece_size: int) -> Iterator[Piece]:
-        from minihop.inputs.tables import delimited, dialect
-
         if found := dialect.sniff(TextFile.of(file, self.hints.encoding), self.hints, numeric=False):
             columns = found.columns
             given = {position: kind for name, kind in self.types.items() for position in columns.find(name)}
@@ -104,8 +101,6 @@ class Rows(TableSource):
 
 class _Table(TableBatch):
     def __init__(self, names: list[str], table: Any, places: Places) -> None:
-        import pyarrow as pa
-
         arrays = [part.chunk(0) if part.num_chunks == 1 else part.combine_chunks() for part in table.columns]
         self.batch = pa.RecordBatch.from_arrays(arrays, names)
         super().__init__(places, self.batch.nbytes)

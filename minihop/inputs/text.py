@@ -5,6 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+lazy import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+
 from minihop.errors import InputError
 from minihop.inputs.base import BadRecord, Batch, Piece, Source
 from minihop.inputs.files.encoding import is_plain
@@ -73,8 +77,6 @@ class Lines(Batch):
         self.nbytes = len(self.utf8) + self.starts.nbytes
 
     def _decode(self, tolerate: int) -> None:
-        import numpy as np
-
         chunk = self.chunk
         data = chunk.data
         bad: list[BadRecord] = []
@@ -99,9 +101,6 @@ class Lines(Batch):
         return len(self.starts) - 1
 
     def data(self) -> Any:
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
         offsets = pa.py_buffer(self.starts.astype("int32"))
         lines = pa.StringArray.from_buffers(len(self), offsets, pa.py_buffer(self.utf8))
         return pc.ascii_rtrim(lines, "\r\n")

@@ -24,15 +24,15 @@ class Task:
     name: str
     index: int  # Of its split or its partition.
     size: int  # Of its input, in bytes.
-    round: "Round | None" = None
-    done: "Attempt | None" = None
-    running: list["Attempt"] = field(default_factory=list)  # Two, when the first straggles.
-    source: "Attempt | None" = None  # Whose output a copy is of...
+    round: Round | None = None
+    done: Attempt | None = None
+    running: list[Attempt] = field(default_factory=list)  # Two, when the first straggles.
+    source: Attempt | None = None  # Whose output a copy is of...
     host: str | None = None  # ... and where it must be made.
     launches: int = 0
     failed_on: list[str] = field(default_factory=list)
 
-    def best(self) -> "Attempt | None":
+    def best(self) -> Attempt | None:
         return self.done or max(self.running, key=lambda attempt: attempt.covered, default=None)
 
     def is_waiting(self) -> bool:
@@ -72,12 +72,12 @@ class Round:
     trailing: list[Attempt]  # The sources whose spills were still on their way.
     tasks: list[Task] = field(default_factory=list)
     unfinished: int = 0
-    previous: "Round | None" = None
+    previous: Round | None = None
     stage: int = 0
     turns: int = 0  # For an estimate: how many its cut has.
     loads: list[int] = field(default_factory=list)  # The bytes that it has pushed to each next partition.
 
-    def lineage(self) -> list["Round"]:
+    def lineage(self) -> list[Round]:
         return [*(self.previous.lineage() if self.previous else ()), self]
 
     def margin(self) -> float:
@@ -136,9 +136,9 @@ class Ledger:
         elif spill.covered is not None:
             attempt.whole, attempt.covered = attempt.delivered, spill.covered
         if attempt.task.kind == "map":
-            self.loads = list(map(add, self.loads, spill.sizes))
+            self.loads = list(map(add, self.loads, spill.sizes, strict=False))
         elif round := attempt.task.round:
-            round.loads = list(map(add, round.loads, spill.sizes))
+            round.loads = list(map(add, round.loads, spill.sizes, strict=False))
 
     def retire(self, attempt: Attempt) -> None:
         del self.running[attempt.name]

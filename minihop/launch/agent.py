@@ -22,6 +22,7 @@ from typing import IO, Any
 from minihop.errors import MinihopError
 from minihop.launch.ssh import MARK
 from minihop.runtime.connection import Connection
+lazy from minihop.runtime.connect import connect
 
 _START_SECONDS = 60  # A first import from a network home can be very slow.
 _STOP_SECONDS = 10
@@ -76,8 +77,6 @@ class Post:
         self._spawn(lock, options | {"state": str(self.folder)}, is_ready=lambda: edition() != before)
 
     def _start_tasktracker(self, lock: IO[str], options: dict[str, str]) -> None:
-        from minihop.runtime.connect import connect
-
         with connect(self.file) as engine:
 
             def namesakes() -> set[str]:

@@ -36,7 +36,7 @@ class Record:
     connection: Connection | None = None  # None until the jobtracker has first started.
 
     @classmethod
-    def read(cls, path: str) -> "Record":
+    def read(cls, path: str) -> Record:
         connection = Connection.read(path)
         started: Any = connection.started
         try:
@@ -44,7 +44,7 @@ class Record:
             jobtracker = Daemon(**started["jobtracker"])
             bare = replace(connection, started=None)
             return cls(jobtracker, tasktrackers, started["ssh"], started["engine"], bare)
-        except (TypeError, KeyError, AttributeError):
+        except TypeError, KeyError, AttributeError:
             raise MinihopError(
                 f"{path} was not written by `minihop up`, and so is left alone; name another with --connect"
             ) from None

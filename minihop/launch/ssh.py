@@ -12,11 +12,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from minihop.errors import MinihopError
-
-T = TypeVar("T")
 
 MARK = "minihop-answer "  # Tells an answer from whatever the login scripts print.
 
@@ -58,7 +56,7 @@ def ask(ssh: Sequence[str], login: str, words: Sequence[str], stdin: str) -> lis
     return [json.loads(answer) for answer in answers]
 
 
-def in_parallel(action: Callable[[T], object], hosts: Iterable[T]) -> list[str]:
+def in_parallel[T](action: Callable[[T], object], hosts: Iterable[T]) -> list[str]:
     """Act on every host, and return what went wrong, by name. Even on Ctrl-C, what has begun is finished."""
 
     def attempt(host: T) -> str:
@@ -72,10 +70,10 @@ def in_parallel(action: Callable[[T], object], hosts: Iterable[T]) -> list[str]:
         return [problem for problem in pool.map(attempt, hosts) if problem]
 
 
-def _run(command: list[str], stdin: str, **options: Any) -> "subprocess.CompletedProcess[str]":
+def _run(command: list[str], stdin: str, **options: Any) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, input=stdin, capture_output=True, text=True, errors="replace", **options)
 
 
-def _wants_to_prompt(done: "subprocess.CompletedProcess[str]") -> bool:
+def _wants_to_prompt(done: subprocess.CompletedProcess[str]) -> bool:
     refusals = "Permission denied", "Host key verification failed"
     return done.returncode == _SSH_FAILED and any(refusal in done.stderr for refusal in refusals)

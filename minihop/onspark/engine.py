@@ -19,7 +19,7 @@ from minihop.runtime.shape import DEFAULT_MEMORY
 _MOST_SENT = 512 << 20  # Bytes of the driver's own files, for one job.
 
 
-def spark(session: Any, *, shared: bool = False, memory: int = DEFAULT_MEMORY) -> "SparkEngine":
+def spark(session: Any, *, shared: bool = False, memory: int = DEFAULT_MEMORY) -> SparkEngine:
     """Run jobs on a SparkSession, which closing the engine leaves running. Given a master's address, such as
     "yarn", it starts a session of its own.
 

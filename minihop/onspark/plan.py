@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+lazy from pyspark import StorageLevel
+
 from minihop.errors import MinihopError
 from minihop.inputs.base import MB, spans
 from minihop.onspark.tasks import FAILURE, Seal, Stage, only_seals
@@ -55,8 +57,6 @@ def _page(
 def run(
     context: Any, maps: Stage, splits: list[Split], kept: dict[str, Outcome], anchors: dict[Any, Any]
 ) -> Outcome:
-    from pyspark import StorageLevel
-
     for _ in range(maps.spec.max_attempts):
         records = _mapped(context, maps, splits, kept, anchors)
         for number, partitions in enumerate(maps.spec.stages, 1):

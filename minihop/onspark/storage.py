@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 import cloudpickle
+lazy from pyspark import SparkFiles
 
 from minihop.errors import InputError
 from minihop.inputs.base import Batch, Piece
@@ -46,8 +47,6 @@ class HostCache(Cache):
     which goes when the application does, and each worker maps their arrays from there."""
 
     def __init__(self, client: str, live: frozenset[str]) -> None:
-        from pyspark import SparkFiles
-
         self.root = os.path.join(SparkFiles.getRootDirectory(), f"minihop-{client}")
         os.makedirs(self.root, exist_ok=True)
         for name in set(os.listdir(self.root)) - {quote(name, safe="") for name in live}:

@@ -17,6 +17,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any
 
+lazy from pyspark import TaskContext
+
 from minihop.data.spool import Extent
 from minihop.inputs.files.file import File
 from minihop.onspark.storage import BroadcastFiles, HostCache
@@ -60,7 +62,7 @@ class Seal:
     parts: list[Part] = field(default_factory=list)
     small: list[tuple[int, list[bytes]]] | None = None
 
-    def take_totals(self, other: "Seal") -> None:
+    def take_totals(self, other: Seal) -> None:
         self.counters.update(other.counters)
         self.skipped += other.skipped
         if sum(map(len, self.logs.values())) < _LONGEST_LOG:
@@ -119,8 +121,6 @@ class Stage:
             yield from self._run(seal, [(partition, work, in_order)], folder)
 
     def _run(self, seal: Seal, work: list[Any], folder: str) -> Iterator[Any]:
-        from pyspark import TaskContext
-
         means = self._prepare(folder)
         stages = self.spec.stages
         is_last = self.number == len(stages)

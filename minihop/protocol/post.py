@@ -50,7 +50,7 @@ class Post:
             session = self._session(to)
             try:
                 self._emit(to, session.send(wire.encode(batch)))
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 logger.exception("dropped %s over a message that cannot be encoded", short(to))
                 broken.append(to)
         for peer in broken:

@@ -7,6 +7,8 @@ import ipaddress
 import re
 import socket
 
+lazy import psutil
+
 from minihop.errors import MinihopError
 
 EVERYWHERE = "0.0.0.0"
@@ -39,8 +41,6 @@ def toward(host: str, port: int) -> str:
 
 def own() -> list[str]:
     """The IPv4 addresses of this host's interfaces, without loopback unless there is nothing else."""
-    import psutil
-
     up = {name for name, status in psutil.net_if_stats().items() if status.isup}
     found = [
         entry.address

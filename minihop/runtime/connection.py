@@ -29,7 +29,7 @@ class Connection:
     started: dict[str, Any] | None = None  # By `minihop up`, for `minihop down`.
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "Connection":
+    def read(cls, path: str | os.PathLike[str]) -> Connection:
         remedy = "copy connection.json from the jobtracker's --state folder, or run `minihop up`"
         try:
             with open(os.path.expanduser(path), "rb") as file:

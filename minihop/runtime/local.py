@@ -8,22 +8,21 @@ import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from minihop.data.scratch import Scratch, sweep
 from minihop.runtime.janitor import claim_scratch, socket_folder
 from minihop.runtime.processes import Child
 from minihop.runtime.shape import DEFAULT_MEMORY, cores, deal_workers
-
-if TYPE_CHECKING:
-    from minihop.client.engine import Engine
-    from minihop.client.result import Result
-    from minihop.job import Chain, Job
+lazy from minihop.client.engine import Engine
+lazy from minihop.client.result import Result
+lazy from minihop.job import Chain, Job
+lazy from minihop.runtime.link import LocalLink
 
 _GRACE = 5.0  # Seconds for a tasktracker to stop its workers.
 
 
-def local(workers: int | None = None, *, trackers: int = 1, memory: int = DEFAULT_MEMORY) -> "Engine":
+def local(workers: int | None = None, *, trackers: int = 1, memory: int = DEFAULT_MEMORY) -> Engine:
     """Start a jobtracker, tasktrackers and workers: by default, one worker for each core.
 
     `memory` is each worker's budget in bytes, for its buffers and its cache.
@@ -34,16 +33,12 @@ def local(workers: int | None = None, *, trackers: int = 1, memory: int = DEFAUL
         undo.callback(sweep, scratch.path)
         daemons = Daemons(scratch, shares, memory)
         undo.callback(daemons.stop)
-        # Only now, so that the daemons load while this process does.
-        from minihop.client.engine import Engine
-        from minihop.runtime.link import LocalLink
-
-        engine = Engine(LocalLink(daemons), scratch)
+        engine = Engine(LocalLink(daemons), scratch)  # These are imported while the daemons load.
         undo.pop_all()
     return engine
 
 
-def run(job: "Job | Chain", source: Any, *, workers: int | None = None, **options: Any) -> "Result":
+def run(job: Job | Chain, source: Any, *, workers: int | None = None, **options: Any) -> Result:
     """Run one job on a local engine that is started and stopped for it. See `Engine.submit`."""
     with local(workers) as engine:
         return engine.run(job, source, **options)

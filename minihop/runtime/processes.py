@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+lazy import fcntl
 
 # The parent's import path goes last, so that a script's neighbours cannot shadow the engine's imports.
 _BOOT = (
@@ -129,8 +130,6 @@ def when_orphaned(lifeline: int, action: Callable[[], object]) -> None:
 def die_when_orphaned(lifeline: int) -> None:
     when_orphaned(lifeline, lambda: os.killpg(0, signal.SIGKILL))
     if sys.platform == "linux":  # Here the kernel can do it, even while a mapper holds the GIL.
-        import fcntl
-
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

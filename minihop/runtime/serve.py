@@ -26,6 +26,7 @@ from minihop.runtime.loop import Loop
 from minihop.runtime.processes import Child
 from minihop.runtime.shape import cores
 from minihop.runtime.sockets import Network, Sockets
+lazy from minihop.watch.dashboard import Dashboard
 
 logger = logging.getLogger("minihop")
 
@@ -67,8 +68,6 @@ def serve_jobtracker(
         hosts = [told_host] if told_host else addresses.own() if host == addresses.EVERYWHERE else [host]
         watcher: Watcher = id
         if dashboard is not None:
-            from minihop.watch.dashboard import Dashboard
-
             watcher = (page := Dashboard(dashboard)).watcher
             logger.info("Dashboard: %s", page.url)
         machine = JobTracker(JOBTRACKER, connection.heartbeat, 0, journal, time.monotonic(), watcher)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import zmq
+lazy from zmq.auth.thread import ThreadAuthenticator
 
 from minihop.protocol.session import LARGEST_PART
 
@@ -51,8 +52,6 @@ class Sockets:
         """Return the address with the port that was chosen."""
         far = address.startswith("tcp:")
         if far:
-            from zmq.auth.thread import ThreadAuthenticator
-
             # Without it, a CURVE server admits anybody who knows its public key.
             self.doorman = ThreadAuthenticator(self.context)
             self.doorman.start()

@@ -12,8 +12,9 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, ModuleType
 
 _IMPORT_NAME = dis.opmap["IMPORT_NAME"]
 
@@ -51,12 +52,31 @@ def imported_by(code: CodeType) -> frozenset[str]:
     )
 
 
+def names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from names_in(inner)
+
+
+def load_lazy_imports(function: FunctionType) -> None:
+    """Do the `lazy import`s that a function uses. It travels without its module, and so without them."""
+    names, namespace = set(names_in(function.__code__)), function.__globals__
+    for name in names & namespace.keys():
+        if isinstance(namespace[name], LazyImportType):
+            eval(name, namespace)  # Using a name is what replaces it.
+    for package, *inner in (waiting.split(".") for waiting in sys.lazy_modules.copy()):
+        if package in names and names.issuperset(inner) and package in namespace:
+            with suppress(AttributeError):
+                functools.reduce(getattr, inner, namespace[package])
+
+
 @functools.lru_cache(1024)
 def _imports_of(source: bytes) -> frozenset[str]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return imported_by(compile(source, "", "exec", dont_inherit=True))
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return frozenset()  # The worker reports it, if the job does import it.
 
 
@@ -64,7 +84,7 @@ def _own_modules(name: str) -> list[Module]:
     """Read a top-level module, or a whole package, unless it is an installed one."""
     try:
         spec = importlib.util.find_spec(name)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return []
     places = list(spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     if any({"site-packages", "dist-packages"} & set(place.split(os.sep)) for place in places):

@@ -10,6 +10,7 @@ import marshal
 import pickle
 import sys
 import weakref
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -20,7 +21,7 @@ from minihop.data.codec import Codec
 from minihop.errors import JobError
 from minihop.inputs.files.file import File
 from minihop.job import Chain
-from minihop.shipping.modules import Module, collect, imported_by
+from minihop.shipping.modules import Module, collect, imported_by, load_lazy_imports
 
 _in_this_process: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
@@ -53,7 +54,7 @@ class Packer:
         lines = {path: linecache.getlines(path) for path in self.sources if not self.same_process}
         return pickle.dumps((jobs, codec, lines)), [] if self.same_process else collect(self.modules)
 
-    def add_notes_of(self, other: "Packer") -> None:
+    def add_notes_of(self, other: Packer) -> None:
         """For what the other has packed, and is to go along with what this one does."""
         self.modules |= other.modules
         self.definitions |= other.definitions
@@ -82,12 +83,16 @@ class Packer:
             self.definitions[id(item)] = item
             if _is_importable(item):
                 self.modules.add(item.__module__)
+            if isinstance(item, FunctionType) and (item.__module__ == "__main__" or not _is_importable(item)):
+                load_lazy_imports(item)
         elif isinstance(item, File):
             self.files[item.path] = item
         elif isinstance(item, Handle):
             self.handles.append(item)
         elif isinstance(item, ModuleType):
             self.modules.add(item.__name__)
+        elif isinstance(item, ForwardRef):
+            return ForwardRef, (item.__forward_arg__,)  # It would bring all of its module's globals.
         elif isinstance(item, CodeType):
             self.modules |= imported_by(item)
             self.sources.add(item.co_filename)
@@ -115,7 +120,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.visit = visit
 
     def reducer_override(self, item: Any) -> Any:
-        return self.visit(item) or super().reducer_override(item)
+        try:
+            return self.visit(item) or super().reducer_override(item)
+        except NameError:  # cloudpickle evaluates annotations, whose names may be for a type checker alone.
+            item.__annotations__ = get_annotations(item, format=Format.STRING)
+            return super().reducer_override(item)
 
 
 def _is_importable(definition: Any) -> bool:

@@ -7,19 +7,17 @@ import mmap
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, BinaryIO
 
 from minihop.inputs.files.file import File
 from minihop.shipping.parcel import Handle, Packer
-
-T = TypeVar("T")
 
 _ALIGNMENT = 64
 _loaded: dict[str, Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
-class Shared(Handle, Generic[T]):
+class Shared[T](Handle):
     """What `engine.share` returns. Keep it in an attribute of a job, and read `.value` in its methods."""
 
     name: str
@@ -28,7 +26,7 @@ class Shared(Handle, Generic[T]):
     classes: tuple[type, ...]  # Those in the table. Being here, they are shipped with the job.
 
     @classmethod
-    def write(cls, value: T, name: str, path: str, packer: Packer) -> "Shared[T]":
+    def write(cls, value: T, name: str, path: str, packer: Packer) -> Shared[T]:
         buffers: list[pickle.PickleBuffer] = []
         data = packer.pack(value, "the shared table", buffers.append)
         with open(path, "wb") as file:

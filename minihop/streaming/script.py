@@ -14,6 +14,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
+lazy import psutil
+
 from minihop.errors import JobError, MinihopError
 from minihop.inputs.files.lines import LONGEST_LINE, whole_lines
 from minihop.job import Context
@@ -136,8 +138,6 @@ class Script:
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is None:
-        import psutil
-
         with suppress(psutil.Error):
             for child in psutil.Process(process.pid).children(recursive=True):
                 child.kill()

@@ -78,5 +78,4 @@ def unpack(shipped: Shipped, folder: str) -> None:
                     os.chmod(archive.extract(member, path), 0o700)
         else:
             with tarfile.open(fileobj=io.BytesIO(data)) as tar:
-                tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # It came with Python 3.11.4.
-                tar.extractall(path)
+                tar.extractall(path, filter="tar")

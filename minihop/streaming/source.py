@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+lazy import numpy as np
+
 from minihop.errors import InputError
 from minihop.hadoop.writables import WRITABLES, writable
 from minihop.inputs import sequences
@@ -73,15 +75,13 @@ def _of_keyed_chunk(chunk: Chunk, tolerate: int) -> _Lines:
 def _of_pairs(
     keys: list[Any], values: list[Any], classes: tuple[str, str], size: int, tolerate: int
 ) -> _Lines:
-    text = "".join(map("{}\t{}\n".format, *map(_as_texts, (keys, values), classes)))
+    text = "".join(map("{}\t{}\n".format, *map(_as_texts, (keys, values), classes, strict=True), strict=True))
     return _Lines(text.encode(errors="surrogateescape"), size)
 
 
 def _as_texts(items: Iterable[Any], class_name: str) -> Iterator[str]:
     """A FloatWritable keeps its own shortest digits: 0.1, and not 0.10000000149011612."""
     if writable(class_name) is WRITABLES["FloatWritable"]:
-        import numpy as np
-
         items = (float(str(np.float32(item))) for item in items)
     return map(_as_text, items)
 

@@ -106,7 +106,8 @@ class Buffer:
             return [(keys, values)]
         parts: list[list[Any]] = [[] for _ in range(self.partitions)]
         homes = map(parts.__getitem__, self._partitions_of(canonical))
-        deque(map(list.extend, homes, zip(keys, values, strict=True)), 0)  # `home += key, value`, but in C.
+        pairs = zip(keys, values, strict=True)
+        deque(map(list.extend, homes, pairs, strict=True), 0)  # `home += key, value`, but in C.
         return [(part[::2], part[1::2]) for part in parts]
 
     def _partitions_of(self, keys: Sequence[Any]) -> list[int]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+lazy import cloudpickle
+
 from minihop.data.spool import Spool
 from minihop.inputs.base import Batch, Piece
 
@@ -60,8 +62,6 @@ class BatchCache(Cache):
 
     def _keep(self, kept: _Kept, batch: Batch) -> Batch | int:
         if batch.mutable or batch.nbytes + sum(other.nbytes for other in self.inputs.values()) > self.budget:
-            import cloudpickle
-
             return kept.spool.append(cloudpickle.dumps(batch, protocol=5))
         kept.nbytes += batch.nbytes
         return batch

@@ -30,7 +30,7 @@ class Handful(NamedTuple):
     alike: bool  # The values are known to be all one object, as when a mapper counts by yielding 1.
 
     @classmethod
-    def of(cls, keys: list[Any], values: list[Any], *, alike: bool = False) -> "Handful":
+    def of(cls, keys: list[Any], values: list[Any], *, alike: bool = False) -> Handful:
         return cls(keys, values, footprint(keys), footprint(values), alike)
 
 

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Any
 
+lazy import numpy as np
+
 from minihop.data import strs
 from minihop.tasks.calls import Handful
 
@@ -47,8 +49,6 @@ class Pile:
             yield Handful.of(strs.split(text), values)
 
     def groups(self) -> Iterator[tuple[str, list[Any]]]:
-        import numpy as np
-
         keys, numbers = strs.numbered(strs.as_array(text) for text, _ in self.handfuls)
         values = np.fromiter(chain.from_iterable(values for _, values in self.handfuls), object, self.pairs)
         self.handfuls.clear()

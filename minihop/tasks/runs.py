@@ -20,7 +20,7 @@ Order = Callable[[Any], Any]  # Gives what a key sorts by.
 class Part(NamedTuple):
     """Some of a key's values, as they lie in a run."""
 
-    run: "Run"
+    run: Run
     key: Any
     values: list[Any]
 

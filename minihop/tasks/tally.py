@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
+lazy import numpy as np
+
 from minihop.data import strs
 
 _CACHED_KEYS = 50_000
@@ -55,8 +57,6 @@ class _Texts:
     """Different keys with their counts, and then the keys that wait. All are in Arrow's arrays."""
 
     def __init__(self, text: bytes, counts: list[int]) -> None:
-        import numpy as np
-
         self.chunks = [strs.as_array(text)]
         self.counts = np.array(counts)
         self.waiting = self.nbytes = 0
@@ -67,8 +67,6 @@ class _Texts:
         self.nbytes += nbytes
 
     def catch_up(self) -> None:
-        import numpy as np
-
         keys, numbers = strs.numbered(self.chunks)  # Those that were counted before keep their places.
         known = len(self.counts)
         counts = np.bincount(numbers[known:], minlength=len(keys))

@@ -37,7 +37,7 @@ WAYS: dict[str, Way] = {
 def nudging(rng: Random) -> Way:
     """Combine nothing, but move each float's last bit, as another grouping of a sum might.
 
-    Shuffling would not do: from Python 3.12, `sum` rounds alike in any order.
+    Shuffling would not do: `sum` rounds alike in any order.
     """
 
     def nudged(value: Any) -> Any:

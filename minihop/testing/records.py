@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
+lazy import numpy as np
+lazy import pyarrow as pa
+
 from minihop.client.plan import as_source
 from minihop.client.site import batches_here
 from minihop.inputs.base import Batch, Piece, Site, Source
@@ -28,7 +31,7 @@ class Records(Source):
     cuts: Sequence[int] | None = None  # Where splits begin. By default there are two.
 
     @classmethod
-    def of(cls, given: Any) -> "Records":
+    def of(cls, given: Any) -> Records:
         """Read a list, any input, or a dict of named ones."""
         if isinstance(given, Records):
             return given
@@ -106,8 +109,6 @@ class _Stretch(Piece):
         batch = _Given(keys, values, self.size, "key")
         batch.form = forms[0]
         if weights[0] is not None:
-            import numpy as np
-
             batch.weights = np.array(weights)
         yield batch
 
@@ -121,11 +122,7 @@ class _Given(Pairs):
         if self.form == "pairs":
             return super().data()
         if self.form == "points":
-            import numpy as np
-
             return np.array(self.values)
-        import pyarrow as pa
-
         if self.form == "text":
             return pa.array(self.values, pa.string())
         return pa.RecordBatch.from_pylist(self.values)

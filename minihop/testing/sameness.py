@@ -5,6 +5,8 @@ import dataclasses
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+lazy import numpy as np
+
 
 class Slack(NamedTuple):
     """How far apart two floats may be: by a share of their size, or outright."""
@@ -72,8 +74,6 @@ def same(this: Any, that: Any, slack: Slack) -> bool:
 
 
 def _same_arrays(this: Any, that: Any, slack: Slack) -> bool:
-    import numpy as np
-
     if not all(
         hasattr(it, "dtype") or isinstance(it, int | float | complex | str | bytes) for it in (this, that)
     ):

@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
-from typing import TypeVar
 
 from minihop.testing.records import Records
-
-T = TypeVar("T")
 
 _FEW = 7  # Records, of which every choice can be tried.
 
 
-def shrunk(given: Records, look: Callable[[Records], T | None], found: T) -> tuple[Records, T]:
+def shrunk[T](given: Records, look: Callable[[Records], T | None], found: T) -> tuple[Records, T]:
     """Leave out ever shorter runs of records, for as long as the mistake still shows."""
     length = max(1, len(given.records) // 2)
     while True:

@@ -34,7 +34,7 @@ def simulate(
     faults: int = 0,
     step: float = 0.05,
     latency: float = 0.01,
-) -> "World":
+) -> World:
     """Hosts called host0, host1 and so on, each with so many workers, in this thread and on a virtual clock.
 
     `faults` are drawn from the seed, and strike during the first job. A worker takes about `step` seconds

@@ -80,7 +80,7 @@ def read(path: str | os.PathLike[str]) -> list[str]:
                     if not all(isinstance(event[name], kind) for name, kind in _FIELDS.items()):
                         raise TypeError
                     lines.append(json.dumps(event, separators=(",", ":"), allow_nan=False))
-            except (ValueError, KeyError, TypeError, RecursionError):
+            except ValueError, KeyError, TypeError, RecursionError:
                 if line.endswith(b"\n"):
                     raise InputError(f"{path}, line {number}: it is not an event; remove the line") from None
     return lines

@@ -26,6 +26,7 @@ from minihop.tasks.pace import Pace
 from minihop.tasks.reduce_task import run_reduce
 from minihop.tasks.sorter import Sorter
 from minihop.worker.tags import Tagged, tag, with_each_spill
+lazy from minihop.hadoop.writer import SequenceFormat, Writer
 
 _COUNTER_BITS = 256
 
@@ -117,8 +118,6 @@ class AttemptBody:
             return (
                 yield from self._compute(task, work, means, join_values if task.spec.raw else encode_lines)
             )
-        from minihop.hadoop.writer import SequenceFormat, Writer
-
         fields: dict[str, Any] = task.spec.sequence
         writer = Writer(SequenceFormat(**fields))
         last = yield from self._compute(task, work, means, writer.write)

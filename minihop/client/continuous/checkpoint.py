@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
+lazy import fcntl
 
 from minihop.data.scratch import remove_tree
 from minihop.errors import MinihopError
@@ -122,8 +123,6 @@ class Checkpoint:
         self.state = state
 
     def _lock(self) -> int:
-        import fcntl
-
         try:
             fcntl.flock(descriptor := os.open(self.folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -15,7 +15,7 @@ class Half(Chain):
         self.packer, self.packed = packer, packer.pack_job(job)
         self.maps = self.reduces = True
 
-    def that(self, maps: bool, reduces: bool) -> "Half":
+    def that(self, maps: bool, reduces: bool) -> Half:
         half = copy.copy(self)
         half.maps, half.reduces = maps, reduces
         return half

@@ -25,7 +25,7 @@ class Windows:
     totals: bool
 
     @classmethod
-    def parse(cls, window: str, slide: str | int | None, lateness: str | None, totals: bool) -> "Windows":
+    def parse(cls, window: str, slide: str | int | None, lateness: str | None, totals: bool) -> Windows:
         by, _, size = str(window).lower().rpartition(":")
         by = {"": "clock", "time": "clock"}.get(by, by)
         if by not in ("rows", "clock", "event"):

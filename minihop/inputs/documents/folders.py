@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO
+lazy import lzma
 
 from minihop.errors import InputError
 from minihop.hadoop.writer import SequenceFormat, Writer
@@ -31,7 +32,7 @@ class Folder(File):
     entries: tuple[Entry, ...] = ()
 
     @classmethod
-    def listed(cls, path: str) -> "Folder":
+    def listed(cls, path: str) -> Folder:
         root = os.path.join(os.path.abspath(os.path.expanduser(path)), "")
         entries = tuple(_entry(root, it) for it in walk(root, _is_document))
         return cls(
@@ -115,14 +116,12 @@ def is_archive(path: str) -> bool:
             if is_zip
             else tarfile.is_tarfile(path)
         )
-    except (EOFError, zlib.error):
+    except EOFError, zlib.error:
         return False  # Reading it as a file will say that it is damaged.
 
 
 def members(path: str, names: list[str]) -> Iterator[tuple[str, bytes]]:
     """An archive's files, by the rule for a folder's. Their names go in `names`, and never make paths."""
-    import lzma
-
     allowance = Allowance(path, os.path.getsize(path))
     try:
         for name, size, file in _tar_members(path) if tarfile.is_tarfile(path) else _zip_members(path):

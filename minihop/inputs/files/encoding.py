@@ -6,6 +6,8 @@ The rule: it chooses among a few encodings. Left to choose among all, it is slow
 import re
 from typing import Any
 
+lazy from charset_normalizer import from_bytes
+
 from minihop.errors import InputError
 from minihop.inputs.files.file import File
 
@@ -54,8 +56,6 @@ def is_plain(data: bytes) -> bool:
 
 def _best_fit(data: bytes, encodings: list[str]) -> Any:
     """A few accents fit every code page about as well, so the usual encodings go first."""
-    from charset_normalizer import from_bytes
-
     fits = from_bytes(data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
     sound = [fit for fit in fits if fit.encoding == "utf_8" or fit.chaos <= _GIBBERISH]
     usual = (fit for name in _USUAL for fit in sound if name in fit.could_be_from_charset)

@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, ClassVar, Protocol
+lazy import lzma
+lazy import uuid
 
 from minihop.data import urls
 from minihop.errors import InputError, MinihopError
@@ -34,7 +36,7 @@ class Courier(Protocol):
     def read(self, path: str, offset: int, size: int) -> bytes:
         """It may return fewer bytes than were asked for."""
 
-    def copy(self, file: "File", name: str) -> str:
+    def copy(self, file: File, name: str) -> str:
         """Fetch all of a file, once for the host, and return the copy's path."""
 
     def forget(self, name: str) -> None: ...
@@ -53,25 +55,25 @@ class File:
     courier: ClassVar[Courier | None] = None  # Set in a worker that may be on another host.
 
     @classmethod
-    def at(cls, path: str, name: str | None = None) -> "File":
+    def at(cls, path: str, name: str | None = None) -> File:
         with open(path, "rb", buffering=0) as file:
             return cls.written(path, name or path)._starting_with(file.read(_MAGIC_BYTES))
 
     @classmethod
-    def at_url(cls, url: str, info: dict[str, Any]) -> "File":
+    def at_url(cls, url: str, info: dict[str, Any]) -> File:
         if info["size"] is None:
             raise InputError(f"{urls.shown(url)} does not say its size, so it cannot be split; download it")
         file = cls(urls.shown(url), url, info["size"], urls.stamp(info), None, None, time.time())
         return file._starting_with(file.read_some(0, _MAGIC_BYTES)) if file.size else file
 
     @classmethod
-    def written(cls, path: str, name: str) -> "File":
+    def written(cls, path: str, name: str) -> File:
         """A file of the engine's own, whose first bytes could be anything."""
         status = os.stat(path)
         stamp = str(status.st_mtime_ns)
         return cls(name, os.path.abspath(path), status.st_size, stamp, None, _identity(status))
 
-    def _starting_with(self, head: bytes) -> "File":
+    def _starting_with(self, head: bytes) -> File:
         self._refuse_tar(head)
         match = _COMPRESSION.match(head)
         return replace(self, compression=match.lastgroup) if match else self
@@ -94,8 +96,6 @@ class File:
             if self.compression is None:
                 yield raw, raw
             else:
-                import lzma
-
                 try:
                     with importlib.import_module(self.compression).open(raw) as stream:
                         self._refuse_tar(stream.peek(_MAGIC_BYTES))
@@ -203,6 +203,4 @@ def _kernel() -> str:
         with open("/proc/sys/kernel/random/boot_id") as file:
             return file.read().strip()
     except OSError:
-        import uuid
-
         return f"{socket.gethostname()}-{uuid.getnode():x}"

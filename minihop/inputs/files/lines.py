@@ -8,16 +8,15 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
+
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from minihop.errors import InputError
 from minihop.inputs.base import MB
 from minihop.inputs.files.encoding import encoding_of, not_valid, refuse_utf_16
 from minihop.inputs.files.file import File
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 # A line is held whole, in a few copies. This has room for a book, and stops a file with no line ends.
 LONGEST_LINE = 64 * MB
@@ -29,16 +28,14 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 class Chunk:
     """Whole lines, with their line ends, in an encoding that agrees with ASCII."""
 
-    file: "TextFile"
+    file: TextFile
     data: bytes
     offset: int  # Of `data` in the file's text.
     size: int  # Its share of the file's bytes on disk.
     is_last: bool = False
 
-    def line_starts(self) -> "NDArray[np.intp]":
+    def line_starts(self) -> NDArray[np.intp]:
         """The index in `data` of each line, and then len(data)."""
-        import numpy as np
-
         codes = np.frombuffer(self.data, np.uint8)
         is_start = np.empty(len(codes) + 1, bool)
         is_start[[0, -1]] = True
@@ -63,7 +60,7 @@ class TextFile:
         return True
 
     @classmethod
-    def of(cls, file: File, encoding: str | None = None) -> "TextFile":
+    def of(cls, file: File, encoding: str | None = None) -> TextFile:
         """Settle the file's encoding, once for all its pieces."""
         name = codecs.lookup(encoding or encoding_of(file)).name
         return cls(file, "utf-8" if name == "utf-8-sig" else name)

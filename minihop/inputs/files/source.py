@@ -14,6 +14,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+lazy import cloudpickle
+
 from minihop.data.urls import is_url
 from minihop.inputs.base import Batch, Piece, Site, Source, checked_split_size, plan
 from minihop.inputs.files.file import File
@@ -109,8 +111,6 @@ class FileSource(Source):
                 yield from (_Owned(pickled, size, path, owners) for pickled, size, path in pieces)
 
     def _cut_here(self, files: list[File], piece_size: int) -> tuple[dict[str, Any], list[Any]]:
-        import cloudpickle
-
         pieces = [
             (cloudpickle.dumps(piece), piece.size, piece.path) for piece in self.pieces(files, piece_size)
         ]

@@ -13,6 +13,8 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+lazy import zmq
+
 from minihop.data.copies import private_copy
 from minihop.errors import InputError
 from minihop.inputs.files.encoding import not_valid, refuse_utf_16
@@ -171,8 +173,6 @@ class Messages(Stream):
     is_text = True
 
     def __init__(self, source: Any, encoding: str) -> None:
-        import zmq
-
         self.encoding, self.owned = encoding, isinstance(source, str)
         self.socket = zmq.Context.instance().socket(zmq.PULL) if self.owned else source
         if self.owned:
@@ -180,8 +180,6 @@ class Messages(Stream):
             self.socket.connect(source)
 
     def read(self, position: int | None) -> Records:
-        import zmq
-
         lines, size = [], 0
         with suppress(zmq.Again):
             while size < READ_BYTES:

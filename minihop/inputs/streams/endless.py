@@ -29,7 +29,7 @@ class _Excerpt(TextFile):
     lines_before: int
 
     @classmethod
-    def write(cls, data: bytes, path: str, name: str, lines_before: int = 0) -> "_Excerpt":
+    def write(cls, data: bytes, path: str, name: str, lines_before: int = 0) -> _Excerpt:
         with open(path, "wb") as file:
             file.write(data)
         return cls(File.written(path, name), "utf-8", lines_before)

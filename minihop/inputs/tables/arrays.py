@@ -123,7 +123,7 @@ class Matrix:
     order: Literal["C", "F"] = "C"
 
     @classmethod
-    def of_npy(cls, file: File) -> "Matrix":
+    def of_npy(cls, file: File) -> Matrix:
         npy: Any = np.lib.format
         try:
             with file.open() as (stream, _):

@@ -78,7 +78,7 @@ class TableSource(FileSource):
                 yield from self.cut_file(file, format, piece_size)
 
     @cached_property
-    def _without_paths(self) -> "TableSource":
+    def _without_paths(self) -> TableSource:
         """It goes with each split, and there may be thousands of them."""
         reader = copy(self)
         reader.paths = []

@@ -33,7 +33,7 @@ class Columns:
         check_width(self.source, len(self.names))
 
     @classmethod
-    def unnamed(cls, source: str, width: int) -> "Columns":
+    def unnamed(cls, source: str, width: int) -> Columns:
         check_width(source, width)  # Before a list is made of that length.
         return cls(source, [""] * width)
 

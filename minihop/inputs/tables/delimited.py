@@ -13,6 +13,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 from pyarrow import csv
+lazy import pyarrow.compute as pc
 
 from minihop.inputs.base import MB, Batch, Piece
 from minihop.inputs.files.encoding import not_valid
@@ -120,8 +121,6 @@ class _Parser:
 
     def _sums(self, last: list[str], positions: list[int]) -> list[float]:
         """Add up some columns of the whole file. There are no sums if they are not all numbers."""
-        import pyarrow.compute as pc
-
         mark = "," if any("," in last[position] for position in positions) else self.decimal
         adder = replace(self, types=dict.fromkeys(positions, float), decimal=mark)
         try:
@@ -203,6 +202,4 @@ class _Parser:
 def _has_gaps(column: pa.ChunkedArray) -> bool:
     if column.null_count or column.type != pa.string():
         return bool(column.null_count)
-    import pyarrow.compute as pc
-
     return bool(pc.min(pc.binary_length(pc.ascii_trim_whitespace(column))).as_py() == 0)

@@ -46,7 +46,7 @@ class Given:
                 block = whole[start:stop, chosen]
                 try:
                     file.write(np.ascontiguousarray(block, dtype).data)
-                except (TypeError, ValueError, OverflowError):
+                except TypeError, ValueError, OverflowError:
                     file.write(self._cell_by_cell(block, start, positions).data)
         return Matrix(File.written(path, self.columns.source), 0, (self.count, len(positions)), dtype)
 
@@ -58,7 +58,7 @@ class Given:
         for (row, column), cell in np.ndenumerate(block):
             try:
                 floats[row, column] = np.nan if str(cell) == "<NA>" else cell
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 label = self.columns.labels[positions[column]]
                 raise InputError(
                     f"{self.columns.source}, row {start + row} (counting from 0): "

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+lazy import pyarrow as pa
+
 from minihop.errors import InputError
 from minihop.inputs.base import MB, Piece
 from minihop.inputs.files.encoding import not_valid
@@ -97,8 +99,6 @@ class _Objects(TableBatch):
         return len(self.values)
 
     def data(self) -> Any:
-        import pyarrow as pa
-
         columns, keys = {}, _keys(self.values)
         check_width(self.places.source, len(keys))
         for key in keys:

@@ -16,8 +16,7 @@ from minihop.inputs.tables.columns import MOST_COLUMNS
 
 BLANKS = " "  # As a delimiter, it stands for any run of spaces and tabs.
 LINE_END = r"(?:\r\n?|\n|\Z)"
-# A group under *+ is atomic too, since Python before 3.11.5 loses its place when a plain one fails halfway.
-_OPENED = r'"[^"]*+(?>""[^"]*+)*+'
+_OPENED = r'"[^"]*+(?:""[^"]*+)*+'
 _SEAM = b'x\n"x'  # No unquoted text holds this: a quote at the start of a line opens a field.
 
 
@@ -30,12 +29,12 @@ class Syntax:
         after = "" if delimiter == BLANKS else " *+"
         before = after if padded else ""
         field = rf'{before}(?:{_OPENED}"{after}|(?!")[^{marks}\r\n]*+)'
-        row = rf'(?:[^"\r\n]*+{LINE_END}|{field}(?>[{marks}]{field})*+{LINE_END})'
-        blank_rows = rf"(?>[ \t{marks}]*+{LINE_END})*+"
+        row = rf'(?:[^"\r\n]*+{LINE_END}|{field}(?:[{marks}]{field})*+{LINE_END})'
+        blank_rows = rf"(?:[ \t{marks}]*+{LINE_END})*+"
         self.blank_rows = re.compile(blank_rows.encode())
         self.row = re.compile(rf"{blank_rows}({row})".encode())
-        self._whole_rows = re.compile(rf"(?>{row})*+".encode())
-        self._open_row = re.compile(rf"(?>{field}[{marks}])*+{before}{_OPENED}\Z".encode())
+        self._whole_rows = re.compile(rf"(?:{row})*+".encode())
+        self._open_row = re.compile(rf"(?:{field}[{marks}])*+{before}{_OPENED}\Z".encode())
         self._field = re.compile(rf"[{marks}]({field})")
         self._quoted = re.compile(rf'(?<![^{marks}\r\n]){before}({_OPENED}")'.encode())
 

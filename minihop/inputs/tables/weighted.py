@@ -13,6 +13,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from minihop.inputs.base import MB, Batch, Piece
 from minihop.inputs.files.lines import Chunk, TextFile
@@ -22,7 +23,7 @@ from minihop.inputs.tables.base import LinePlaces
 from minihop.inputs.tables.columns import MOST_COLUMNS
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_WEIGHTED = re.compile(rf"(?:\A|[\r\n])[ \t]*((?>{_NUMBER}[ \t]+)++)[mM]{_NUMBER}(?!\S)".encode())
+_WEIGHTED = re.compile(rf"(?:\A|[\r\n])[ \t]*((?:{_NUMBER}[ \t]+)++)[mM]{_NUMBER}(?!\S)".encode())
 _ROW = re.compile(r"(?<![^\r\n])[ \t]*[^\s#][^\r\n]*", re.ASCII)  # Neither blank nor a comment.
 _LONGEST_PIECE = 4 * MB  # Each word becomes a string before it becomes a number.
 
@@ -49,8 +50,6 @@ class _Parser:
     positions: list[int]
 
     def parse(self, chunk: Chunk, tolerate: int) -> Batch:
-        import pyarrow.compute as pc
-
         d, places = self.dimension, LinePlaces(chunk, tolerate, _starts)
         lines = pc.ascii_trim_whitespace(pa.array(_ROW.findall(chunk.data.decode("latin-1")), pa.string()))
         words = pc.ascii_split_whitespace(lines)
