@@ -102,7 +102,7 @@ class Groups:
         # `self.lists[key].append(value)` for each pair, but in C. Finding all the lists first lets the
         # processor wait for several cache misses at once. (The extra key makes sure of a tuple.)
         lists = itemgetter(*pairs.keys, pairs.keys[0])(self.lists)
-        deque(map(list.append, lists, pairs.values, strict=True), 0)
+        deque(map(list.append, lists, pairs.values, strict=False), 0)
 
     def _tallied(self) -> Iterator[tuple[Any, list[Any]]]:
         keys, counts = self.tally.columns()
