@@ -25,6 +25,7 @@ from minihop.algorithms.stream.scheme import Scheme
 from minihop.algorithms.text.corpus import CountTerms, KeepCommonest, Tokenize, Weigh
 from minihop.algorithms.text.cosine import CosineStep, shared
 from minihop.algorithms.text.dictionary import Dictionary
+from minihop.testing.outside import restorer
 
 READ = []
 NUMBERS = [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3, 2, 3, 8, 4]
@@ -214,6 +215,16 @@ def test_the_built_in_algorithms_pass(inline):
     testing.check_job(
         minihop.chain(weigh, CosineStep(shared(inline, np.eye(2, 5, dtype=np.float32)))), counts
     )
+
+
+def test_putting_back_a_jobs_state_leaves_its_annotated_class_alone():
+    class Annotated(Mean):
+        limit: int = 3
+        note: object = object()
+
+    note = Annotated.note
+    restorer([Annotated()])()
+    assert vars(Annotated)["note"] is note
 
 
 def test_the_jobs_own_exception_comes_out_with_its_frame():

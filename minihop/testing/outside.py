@@ -43,6 +43,8 @@ def memory_of(job: Job) -> str:
 def _variables(kind: type) -> Iterator[tuple[Any, Callable[[Any], object]]]:
     for base in (base for base in kind.__mro__ if base not in Job.__mro__):
         for name, member in list(vars(base).items()):
+            if name == "__annotate_func__":
+                continue  # Its closure holds the class's own dict, and refilling that crashes Python.
             if inspect.isfunction(member):
                 names = member.__globals__.keys() & member.__code__.co_names
                 yield from (
