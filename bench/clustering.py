@@ -16,7 +16,8 @@ from minihop.algorithms import FacilityLocation, KMeans
 STREAM = 1_000_000, 4, 20
 CITIES, FACILITIES = 20_000, 50
 
-# BICO is under the GPL and needs an old numpy, so it gets an environment of its own.
+# BICO is under the GPL, so it gets an environment of its own. It asks for a numpy that has no
+# build for Python 3.15, but works with the present one.
 _BICO_ENVIRONMENT = Path(__file__).parent.parent / "build" / "bico"
 _BICO = """
 import sys, numpy, bico
@@ -64,7 +65,10 @@ def stream_with_bico(setting):
     python = _BICO_ENVIRONMENT / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", _BICO_ENVIRONMENT], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", "bico"], check=True)
+    for wanted in (["scikit-learn"], ["--no-deps", "bico"]):
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *wanted], check=True
+        )
     command = [python, "-c", _BICO, setting.folder, str(STREAM[2]), str(setting.seed)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
         yield work

@@ -1,8 +1,8 @@
 """Shows a run's progress in a notebook."""
 
-import html
 import sys
 from typing import Any
+lazy import html
 
 lazy from IPython.display import HTML, display
 

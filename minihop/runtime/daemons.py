@@ -2,27 +2,30 @@
 
 import os
 import time
-import traceback
 from typing import Any
+lazy import faulthandler
+lazy import gc
+lazy import tempfile
+lazy import traceback
 
-from minihop.data.scratch import sweep
 from minihop.runtime.processes import die_when_orphaned, when_orphaned
+lazy from minihop.data.scratch import sweep
+lazy from minihop.inputs.files.file import File
+lazy from minihop.jobtracker.machine import JobTracker
+lazy from minihop.runtime.foreman import Foreman
+lazy from minihop.runtime.hotline import Hotline
+lazy from minihop.runtime.loop import Loop
+lazy from minihop.runtime.sockets import Sockets
+lazy from minihop.worker.machine import Worker
 
 
 def run_jobtracker(lifeline: int, name: str, quorum: int) -> None:
-    from minihop.jobtracker.machine import JobTracker
-    from minihop.runtime.loop import Loop
-    from minihop.runtime.sockets import Sockets
-
     die_when_orphaned(lifeline)
     (sockets := Sockets()).bind(name.partition("@")[2])
     Loop(JobTracker(name, heartbeat=1.0, quorum=quorum), sockets).run()
 
 
 def run_tasktracker(lifeline: int, name: str, jobtracker: str, **settings: Any) -> None:
-    from minihop.runtime.foreman import Foreman
-    from minihop.runtime.sockets import Sockets
-
     try:
         foreman = Foreman(name, jobtracker, Sockets(), name.partition("@")[2], **settings)
         when_orphaned(lifeline, lambda: foreman.loop.call(foreman.loop.stop))
@@ -32,21 +35,12 @@ def run_tasktracker(lifeline: int, name: str, jobtracker: str, **settings: Any) 
 
 
 def run_worker(lifeline: int, name: str, tracker: str, memory: int, scratch: str, remote: bool) -> None:
-    import faulthandler
-    import gc
-    import tempfile
-
-    from minihop.inputs.files.file import File
-    from minihop.runtime.hotline import Hotline
-    from minihop.runtime.loop import Loop
-    from minihop.runtime.sockets import Sockets
-    from minihop.worker.machine import Worker
-
     die_when_orphaned(lifeline)
     faulthandler.enable()
     tempfile.tempdir = scratch
     worker = Worker(name, tracker, memory, time.monotonic)
     hotline = Hotline(worker, scratch)
+    loop = Loop(worker, Sockets())
     File.courier = hotline if remote else None
     # A task keeps millions of objects that are not garbage. Looking for cycles among them at the usual
     # rate takes a fifth of its time. So each is looked at once, while it is in cache, and then seldom.
@@ -57,7 +51,7 @@ def run_worker(lifeline: int, name: str, tracker: str, memory: int, scratch: str
         if not worker.running and gc.get_count()[1]:
             gc.collect(1)
 
-    Loop(worker, Sockets()).run(tidy)
+    loop.run(tidy)
 
 
 def run_janitor(lifeline: int, scratch: str) -> None:

@@ -9,7 +9,7 @@ import shutil
 import threading
 import time
 from contextlib import suppress
-from urllib.parse import quote, unquote
+lazy from urllib.parse import quote, unquote
 
 from minihop.errors import InputError
 from minihop.inputs.files.file import File

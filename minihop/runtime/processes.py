@@ -7,7 +7,6 @@ the other end closes, which the kernel sees to however the parent dies.
 import json
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -15,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 lazy import fcntl
+lazy import subprocess
 
 # The parent's import path goes last, so that a script's neighbours cannot shadow the engine's imports.
 _BOOT = (
