@@ -74,7 +74,10 @@ class Checkpoint:
     def append(self, pane: Pane, blocks: Iterable[bytes]) -> None:
         self.unsynced.add(path := self._path(pane.file))
         with open(path, "ab") as file:
-            file.truncate(sum(pane.sizes))  # What came after the last save is being done again.
+            # What came after the last save is being done again. But a needless truncation makes ext4 write
+            # the file out, and then removing it waits for the disk.
+            if file.tell() != sum(pane.sizes):
+                file.truncate(sum(pane.sizes))
             pane.sizes += map(file.write, blocks)
 
     def blocks(self, pane: Pane) -> Iterator[bytes]:
