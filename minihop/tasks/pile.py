@@ -49,7 +49,7 @@ class Pile:
             yield Handful.of(strs.split(text), values)
 
     def groups(self) -> Iterator[tuple[str, list[Any]]]:
-        keys, numbers = strs.numbered(strs.as_array(text) for text, _ in self.handfuls)
+        keys, numbers = strs.numbered(text for text, _ in self.handfuls)
         values = np.fromiter(chain.from_iterable(values for _, values in self.handfuls), object, self.pairs)
         self.handfuls.clear()
         keys, order = strs.in_order(keys)
@@ -61,7 +61,8 @@ class Pile:
             cuts = bounds[first : first + _KEYS_AT_ONCE + 1]
             some = values[places[cuts[0] : cuts[-1]]].tolist()
             groups = [some[start:stop] for start, stop in pairwise((cuts - cuts[0]).tolist())]
-            yield from zip(keys[first : first + _KEYS_AT_ONCE].to_pylist(), groups, strict=True)
+            text = strs.text_of(keys[first : first + _KEYS_AT_ONCE])
+            yield from zip(strs.split(text), groups, strict=True)
 
 
 def may_pay(nbytes: int) -> bool:

@@ -54,29 +54,31 @@ class Tally:
 
 
 class _Texts:
-    """Different keys with their counts, and then the keys that wait. All are in Arrow's arrays."""
+    """Different keys with their counts, and the keys that wait."""
 
     def __init__(self, text: bytes, counts: list[int]) -> None:
-        self.chunks = [strs.as_array(text)]
+        self.keys, _ = strs.numbered([text])
         self.counts = np.array(counts)
+        self.texts: list[bytes] = []
         self.waiting = self.nbytes = 0
 
     def add(self, text: bytes, count: int, nbytes: int) -> None:
-        self.chunks.append(strs.as_array(text))
+        self.texts.append(text)
         self.waiting += count
         self.nbytes += nbytes
 
     def catch_up(self) -> None:
-        keys, numbers = strs.numbered(self.chunks)  # Those that were counted before keep their places.
+        """The keys that were counted before go first, and so keep their places."""
+        self.keys, numbers = strs.numbered([strs.text_of(self.keys), *self.texts])
         known = len(self.counts)
-        counts = np.bincount(numbers[known:], minlength=len(keys))
+        counts = np.bincount(numbers[known:], minlength=len(self.keys))
         counts[:known] += self.counts
-        self.chunks, self.counts = [keys], counts
+        self.texts, self.counts = [], counts
         self.waiting = self.nbytes = 0
 
     def columns(self) -> tuple[list[str], list[int]]:
         """They come in order. That is cheap here, and a reducer then walks its memory, and does not leap."""
         if self.waiting:
             self.catch_up()
-        keys, order = strs.in_order(self.chunks[0])
-        return keys.to_pylist(), self.counts[order].tolist()
+        keys, order = strs.in_order(self.keys)
+        return strs.split(strs.text_of(keys)), self.counts[order].tolist()
