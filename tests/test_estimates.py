@@ -151,3 +151,17 @@ def test_stopping_needs_to_know_what_the_values_are(inline):
         inline.submit(WordCount(), ["a"], estimate="total", stop_at_error=5)
     with pytest.raises(minihop.JobError, match="one reducer"):
         inline.submit(minihop.chain(WordCount(), Median()), ["a"], estimate="total")
+
+
+@pytest.mark.parametrize("extra", range(8))
+def test_sampling_an_input_makes_no_more_splits_of_it(inline, tmp_path, extra):
+    class Lengths(minihop.Job):
+        def mapper(self, offset, line):
+            yield None, len(line)
+
+        def reducer(self, key, lengths):
+            yield key, sum(lengths)
+
+    (path := tmp_path / "lines.txt").write_text(("x" * 999 + "\n") * 300 + "x" * 37 * extra)
+    (run := inline.submit(Lengths(), minihop.text(path), snapshots=0.25)).wait()
+    assert run.events[0].details["splits"] == 8

@@ -130,9 +130,9 @@ def plan(
 ) -> list[list[Piece]]:
     """Make the splits of an input of `total` bytes. `cut` gives its pieces, given their size."""
     split_size = split_size or default_split_size(total)
-    pieces_per_split = -(-split_size // LARGEST_PIECE)
-    piece_size = -(-split_size // pieces_per_split)
-    return group(cut(min(piece_size, max(least, total // pieces)) if pieces else piece_size), split_size)
+    longest = min(LARGEST_PIECE, max(least, total // pieces)) if pieces else LARGEST_PIECE
+    pieces_per_split = -(-split_size // longest)  # Whole, or the leftovers would make another split.
+    return group(cut(-(-split_size // pieces_per_split)), split_size)
 
 
 def spans(total: int, longest: int, start: int = 0) -> Iterator[tuple[int, int]]:
