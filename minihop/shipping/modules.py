@@ -62,11 +62,13 @@ def names_in(code: CodeType) -> Iterator[str]:
 def load_lazy_imports(function: FunctionType) -> None:
     """Do the `lazy import`s that a function uses. It travels without its module, and so without them."""
     names, namespace = set(names_in(function.__code__)), function.__globals__
-    for name in names & namespace.keys():
+    used = names & namespace.keys()
+    for name in used:
         if isinstance(namespace[name], LazyImportType):
             eval(name, namespace)  # Using a name is what replaces it.
-    for package, *inner in (waiting.split(".") for waiting in sys.lazy_modules.copy()):
-        if package in names and names.issuperset(inner) and package in namespace:
+    prefixes = tuple(f"{name}." for name in used)
+    for package, *inner in (it.split(".") for it in sys.lazy_modules.copy() if it.startswith(prefixes)):
+        if names.issuperset(inner):
             with suppress(AttributeError):
                 functools.reduce(getattr, inner, namespace[package])
 
