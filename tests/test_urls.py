@@ -255,7 +255,10 @@ def test_wrong_credentials_are_not_taken_for_a_missing_file(s3, top):
     s3.pipe_file(f"{top}/a", b"a")
     env = os.environ | {"AWS_SECRET_ACCESS_KEY": "wrong"}
     said = command("run", EXAMPLES / "wordcount.py", f"{top}/a", "--workers", 1, env=env, status=1).stderr
-    assert re.fullmatch(rf"Error: {top}/a: .+ \(check the URL, and this host's credentials\)\n", said)
+    assert said == (
+        f"Error: {top}/a: The request signature we calculated does not match the signature you provided. "
+        "Check your key and signing method. (check the URL, and this host's credentials)\n"
+    )
 
 
 def test_without_s3fs_the_extra_is_named():
