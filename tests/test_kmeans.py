@@ -26,7 +26,7 @@ def assert_describes(model, points, weights=1):
 
 @given(
     st.integers(0, 600),
-    st.integers(1, 20),
+    st.integers(1, 20) | st.integers(60, 150),  # Wide points are screened in another way.
     st.integers(1, 30),
     st.sampled_from([0, 1e9]),
     st.sampled_from([1, 2**-20, 2**80]),
@@ -57,7 +57,7 @@ def test_one_iteration_worked_by_hand():
     assert not model.converged_.any()
 
 
-@pytest.mark.parametrize(("d", "k"), [(1, 3), (4, 20), (32, 300)])
+@pytest.mark.parametrize(("d", "k"), [(1, 3), (4, 20), (32, 300), (100, 50)])
 def test_from_the_same_centres_it_ends_where_scikit_learn_does(local, d, k):
     rng = np.random.default_rng(d)
     points, weights = rng.normal(size=(20_000, d)), rng.random(20_000)

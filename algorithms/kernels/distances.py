@@ -14,7 +14,7 @@ from .threads import each, slices, stretches
 from .wide import WIDE, wide_squares
 
 TILE = 248
-_TABLE = 1 << 15  # Distances between wide points that are held at a time.
+_WIDE_STRETCH = 1 << 22  # Points times centres times axes. It is short, so that a batch has several.
 
 
 @inlined
@@ -74,9 +74,8 @@ def two_nearest(points: Any, centers: Any, radius: float) -> Any:
     if d < WIDE:
         parts = each(lambda rows: _two_nearest(points[rows], centers, radius), stretches(n, k, d))
     else:
-        parts = each(
-            lambda rows: _two_least(wide_squares(points[rows], centers)), slices(n, 4 + _TABLE // k // 4 * 4)
-        )
+        length = 4 + _WIDE_STRETCH // (k * d) // 4 * 4
+        parts = each(lambda rows: _two_least(wide_squares(points[rows], centers)), slices(n, length))
     return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -4,8 +4,11 @@ The rule: the calls are the same on any number of threads, and so are the result
 """
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from operator import iadd
 
 lazy import numba
 
@@ -14,10 +17,21 @@ _SHORTEST_STRETCH = 720
 
 
 def each[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    if len(items) < 2 or (count := _threads()) < 2:
-        return list(map(function, items))
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(function, items))
+    return list(_results(function, items))
+
+
+def summed[T, R](function: Callable[[T], R], items: Sequence[T]) -> R:
+    """Each result is added to the first as it comes, so the next can have its memory."""
+    return reduce(iadd, _results(function, items))
+
+
+def _results[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    is_nested = threading.current_thread().name.startswith(__name__)  # Then the cores are busy already.
+    if len(items) < 2 or is_nested or (count := _threads()) < 2:
+        yield from map(function, items)
+    else:
+        with ThreadPoolExecutor(count, __name__) as pool:
+            yield from pool.map(function, items)
 
 
 def stretches(n: int, k: int, d: int) -> list[slice]:

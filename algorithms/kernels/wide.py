@@ -1,7 +1,7 @@
 """Float64 distances in many dimensions, where the vector units run along a point's own row.
 
-Four points meet four others at once, so each coordinate that is loaded serves four sums. That is as quick as
-a matrix product, and does not cancel for near points as one does.
+Four points meet two others at once: with AVX2, more sums than those leave the registers. That is nearly as
+quick as a matrix product, and does not cancel for near points as one does.
 """
 
 from typing import Any
@@ -25,27 +25,21 @@ def wide_squares(origins: Any, others: Any) -> Any:
 @inner
 def four_squares(origins: Any, rows: Any, others: Any, columns: Any, out: Any) -> None:
     """Set out[i, j] to the squared distance from origins[rows[i]] to others[columns[j]], for up to 4 rows."""
-    a, b, c, d = _four(rows, 0)
-    for start in range(0, len(columns), 4):
-        e, f, g, h = _four(columns, start)
-        first = second = third = fourth = (0.0, 0.0, 0.0, 0.0)
+    a, b, c, d = _at(rows, 0), _at(rows, 1), _at(rows, 2), _at(rows, 3)
+    for start in range(0, len(columns), 2):
+        e, f = _at(columns, start), _at(columns, start + 1)
+        first = second = (0.0, 0.0, 0.0, 0.0)
         for axis in range(origins.shape[1]):
-            ys = others[e, axis], others[f, axis], others[g, axis], others[h, axis]
-            first, second = _plus(first, origins[a, axis], ys), _plus(second, origins[b, axis], ys)
-            third, fourth = _plus(third, origins[c, axis], ys), _plus(fourth, origins[d, axis], ys)
-        sums = first, second, third, fourth
+            xs = origins[a, axis], origins[b, axis], origins[c, axis], origins[d, axis]
+            first, second = _plus(first, others[e, axis], xs), _plus(second, others[f, axis], xs)
         for i in range(len(rows)):
-            for j in range(min(4, len(columns) - start)):
-                out[i, start + j] = sums[i][j]
+            out[i, start], out[i, min(start + 1, len(columns) - 1)] = first[i], second[i]
 
 
 @inner
-def _four(indexes: Any, start: int) -> Any:
+def _at(indexes: Any, place: int) -> Any:
     """Past the end, the last one stands in."""
-    last = len(indexes) - 1
-    a, b = indexes[start], indexes[min(start + 1, last)]
-    c, d = indexes[min(start + 2, last)], indexes[min(start + 3, last)]
-    return np.uint64(a), np.uint64(b), np.uint64(c), np.uint64(d)
+    return np.uint64(indexes[min(place, len(indexes) - 1)])
 
 
 @inner
