@@ -7,11 +7,13 @@ and every cell ends up a mixture of them.
 import numpy as np
 
 from .. import kernels
+from .clusters import Clusters
 from .space import Array
 
 _NARROW = 4  # Dimensions.
 _CELLS_PER_REGION = 10
 _SAMPLED_PER_REGION = 32
+_FIRST_PER_REGION = 8  # Of those, for the cuts that the iterations begin with.
 _ITERATIONS = 4
 
 
@@ -20,7 +22,8 @@ def into_cells(points: Array, weights: Array, most: int) -> Array:
     regions = most // _CELLS_PER_REGION
     if points.shape[1] <= _NARROW or regions < 2 or np.count_nonzero(weights) <= most:
         return _cut(points, weights, most)
-    return _cut(points, weights, most, _nearest(points, _middles(points, weights, regions)))
+    nearest, _ = kernels.assign(points, None, _middles(points, weights, regions), add_up=False)
+    return _cut(points, weights, most, nearest)
 
 
 def _middles(points: Array, weights: Array, count: int) -> Array:
@@ -28,10 +31,18 @@ def _middles(points: Array, weights: Array, count: int) -> Array:
     rows = np.flatnonzero(weights)
     rows = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLED_PER_REGION * count), replace=False)
     points, weights = points[rows], weights[rows]
-    middles = _means(points, weights, _cut(points, weights, count))
+    few = slice(_FIRST_PER_REGION * count)
+    middles = _means_of_cells(points[few], weights[few], count)
     for _ in range(_ITERATIONS):
-        middles = _means(points, weights, _nearest(points, middles))
+        clusters = Clusters(middles, kernels.assign(points, weights, middles)[1])
+        middles = clusters.means[clusters.weights > 0]
     return middles
+
+
+def _means_of_cells(points: Array, weights: Array, most: int) -> Array:
+    cells = _cut(points, weights, most)
+    means: Array = kernels.pool(cells, int(cells.max()) + 1, weights, points, np.zeros(points.shape))[1]
+    return means
 
 
 def _cut(points: Array, weights: Array, most: int, regions: Array | None = None) -> Array:
@@ -39,12 +50,3 @@ def _cut(points: Array, weights: Array, most: int, regions: Array | None = None)
         points, weights, np.zeros(len(points), np.int32) if regions is None else regions, most
     )
     return cells
-
-
-def _nearest(points: Array, middles: Array) -> Array:
-    return kernels.assign(points, None, middles, add_up=False)[0]
-
-
-def _means(points: Array, weights: Array, labels: Array) -> Array:
-    totals, means, _ = kernels.pool(labels, int(labels.max()) + 1, weights, points, np.zeros(points.shape))
-    return np.compress(totals > 0, means, axis=0)

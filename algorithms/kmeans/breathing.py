@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import kernels
+from ..common.clusters import Clusters
 from ..common.space import Array
-from .clusters import Clusters
 
 _DEPTH = 6
 _GAIN = 1e-4  # The least share of the cost that counts as progress.

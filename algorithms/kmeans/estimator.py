@@ -10,6 +10,7 @@ import minihop
 from ..common.assignment import Assign, Centers, Description, labels_in
 from ..common.canopy import check_thresholds
 from ..common.clusterer import Clusterer, Found, Problem
+from ..common.clusters import Clusters
 from ..common.passes import Step
 from ..common.sampling import Sample
 from ..common.space import Array, Space
@@ -17,7 +18,6 @@ from ..common.summary import NO_POINTS, Summary
 from ..stream.scheme import Scheme
 from .appending import Appending
 from .breathing import Breathing
-from .clusters import Clusters
 from .lloyd import Lloyd
 from .seeding import by_canopies, plus_plus
 

@@ -13,10 +13,10 @@ import numpy as np
 import minihop
 
 from ..common.assignment import Centers
+from ..common.clusters import Clusters
 from ..common.passes import Step
 from ..common.sampling import Pick, Picked, weights_of
 from ..common.space import Array, Space
-from .clusters import Clusters
 from .driver import Driver
 
 _CLUSTERS_PER_KEY = 256  # One pair for each cluster would cost more than the distances do.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common.space import Array
+from .space import Array
 
 
 @dataclass
