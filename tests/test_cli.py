@@ -120,6 +120,12 @@ def test_a_tar_archive_is_not_read_as_text(mode):
     assert "books is a tar archive; unpack it" in said
 
 
+def test_a_job_that_its_file_imports_lazily_can_be_named(tmp_path):
+    (tmp_path / "counting.py").write_text((EXAMPLES / "wordcount.py").read_text())
+    (tmp_path / "all.py").write_text("lazy from counting import WordCount, Missing")
+    assert sorted(minihop("run", "all.py:WordCount", "in.txt").stdout.splitlines()) == COUNTED
+
+
 def test_named_inputs_and_rows(tmp_path):
     (tmp_path / "t.csv").write_text("ID;name\n7;x\n")
     done = minihop("run", "my jobs.py:Join", "a=t.csv", "b=t.csv", "--format", "rows", "--columns", "id,name")

@@ -30,6 +30,8 @@ def load_job(target: str, settings: Sequence[str]) -> Chain:
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # As `python JOB.py` would.
     with _users_code(path):
         namespace = runpy.run_path(path, run_name=_MODULE)
+        for one in namespace.keys() & name.split(","):
+            namespace[one] = eval(one, namespace)  # Using a name is what does its `lazy import`.
     chosen = [_choose(namespace, path, one) for one in name.split(",")]
     values = dict(map(_split, settings))
     used: set[str] = set()
