@@ -115,6 +115,11 @@ class FillsAGlobal(Mean):
         yield key, len(READ)
 
 
+class FillsAGlobalWithin(Mean):
+    def mapper(self, index, number):
+        return ((0, READ.append(it) or len(READ)) for it in [number])
+
+
 class Unseeded(Mean):
     def mapper(self, index, number):
         yield 0, number + random.random()
@@ -141,6 +146,7 @@ class ReusesAList(Copy):
         (AveragesABatch(), "splits", 3),
         (SeenInItsClass(), "state", 2),
         (FillsAGlobal(), "state", 1),
+        (FillsAGlobalWithin(), "state", 2),
         (Unseeded(), "randomness", 1),
         (ReusesAList(), "mutation", 2),
     ],

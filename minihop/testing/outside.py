@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from minihop.job import Job
+from minihop.shipping.modules import names_in
 
 _CONTAINERS = list, dict, set, deque
 _PLAIN = int, float, str, type(None), *_CONTAINERS
@@ -46,7 +47,7 @@ def _variables(kind: type) -> Iterator[tuple[Any, Callable[[Any], object]]]:
             if name == "__annotate_func__":
                 continue  # Its closure holds the class's own dict, and refilling that crashes Python.
             if inspect.isfunction(member):
-                names = member.__globals__.keys() & member.__code__.co_names
+                names = member.__globals__.keys() & names_in(member.__code__)
                 yield from (
                     (member.__globals__[it], partial(member.__globals__.__setitem__, it)) for it in names
                 )
