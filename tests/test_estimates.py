@@ -72,6 +72,17 @@ def test_nine_intervals_in_ten_hold_the_truth_at_the_stopping_point_too(job, kin
     assert np.mean(first) >= 0.9 and np.mean(last) >= 0.9
 
 
+@pytest.mark.parametrize("count", [20_480, 20_800, 21_200])
+def test_a_mean_of_sorted_input_stops_as_early_when_its_pieces_do_not_go_round_evenly(count):
+    class MeanOfItems(Mean):
+        def batch_mapper(self, numbers):
+            yield None, (sum(numbers), len(numbers))
+
+    with minihop.inline(1) as engine:
+        result = engine.run(MeanOfItems(), range(count), estimate="mean", stop_at_error="0.5%", seed=1)
+    assert result.progress < 0.15 and holds(result, (count - 1) / 2)
+
+
 def test_any_reducer_gets_an_interval_and_the_result_is_still_exact(engine):
     *early, result = engine.submit(Median(), SORTED.tolist(), estimate="mean", snapshots=0.2).snapshots()
     assert early and all(abs(dict(snapshot)["answer"] - 50) < 3 for snapshot in early if snapshot.intervals)

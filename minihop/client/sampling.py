@@ -23,10 +23,13 @@ def spread(count: int, rng: Random) -> list[int]:
 
 
 def deal(pieces: list[Placed], hands: int, rng: Random) -> list[list[Placed]]:
-    """Some hands are empty if there are few pieces."""
+    """Some hands are empty if there are few pieces. If one stretch is too short to go round, it is the middle
+    one: in sorted input, a hand is then much the same with its piece or without."""
     dealt: list[list[Placed]] = [[] for _ in range(hands)]
-    for stratum in spread(-(-len(pieces) // hands), rng):
-        stretch = pieces[stratum * hands : (stratum + 1) * hands]
+    strata, lacking = -(-len(pieces) // hands), -len(pieces) % hands
+    starts = [stratum * hands - lacking * (stratum > strata // 2) for stratum in range(strata + 1)]
+    for stratum in spread(strata, rng):
+        stretch = pieces[starts[stratum] : starts[stratum + 1]]
         for hand, piece in zip(rng.sample(dealt, len(stretch)), stretch, strict=True):
             hand.append(piece)
     return dealt

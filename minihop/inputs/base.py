@@ -130,7 +130,7 @@ def plan(
 ) -> list[list[Piece]]:
     """Make the splits of an input of `total` bytes. `cut` gives its pieces, given their size."""
     split_size = split_size or default_split_size(total)
-    longest = min(LARGEST_PIECE, max(least, total // pieces)) if pieces else LARGEST_PIECE
+    longest = min(LARGEST_PIECE, max(least, -(-total // pieces))) if pieces else LARGEST_PIECE
     pieces_per_split = -(-split_size // longest)  # Whole, or the leftovers would make another split.
     return group(cut(-(-split_size // pieces_per_split)), split_size)
 
