@@ -15,9 +15,11 @@ import minihop
 
 from .. import kernels
 from ..kernels.overflow import check_finite
-from ..kernels.threads import each, stretches
+from ..kernels.threads import each, slices, stretches
 from .space import Array, Space
 from .summary import Summary
+
+_DESCRIBED_AT_ONCE = 1 << 16  # Rows. Describing takes three times their memory.
 
 
 @dataclass
@@ -128,7 +130,9 @@ class Describe(minihop.Job):
 
     def batch_mapper(self, points: Array) -> Iterator[tuple[None, Description]]:
         self.centers.check(points)
-        yield None, self.centers.describe(Summary.of_batch(points, self.context, self.centers.space))
+        summary = Summary.of_batch(points, self.context, self.centers.space)
+        parts = slices(len(summary), _DESCRIBED_AT_ONCE)
+        yield None, reduce(add, (self.centers.describe(summary[rows]) for rows in parts))
 
     def reducer(self, key: None, parts: Iterable[Description]) -> Iterator[tuple[None, Description]]:
         yield key, reduce(add, parts)
